@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(warplog VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Typed logging for CUDA kernels, and containers that report their own health")
+
+include(GNUInstallDirs)
+include(cmake/options.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(src/text)
+add_subdirectory(src/log)
+foreach(part src/kernels src/containers tools/logdump tools/sparse)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(WARPLOG_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(WARPLOG_BUILD_EXTRAS)
+  warplog_add_subdirectories(examples)
+  warplog_add_subdirectories(bench)
+endif()

@@ -1,0 +1,37 @@
+# What a build can be told, and what it finds on the machine.
+
+option(WARPLOG_CUDA "Build the GPU paths where a CUDA toolkit is found" ON)
+option(WARPLOG_WERROR "Treat warnings as errors" OFF)
+set(WARPLOG_SANITIZE "" CACHE STRING "Sanitizers for host code, as -fsanitize takes them")
+
+set(WARPLOG_BUILD_TESTS OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, which need cmocka" ON)
+  set(WARPLOG_BUILD_TESTS ${BUILD_TESTING})
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+option(WARPLOG_BUILD_EXTRAS "Build the examples and benchmarks" ${WARPLOG_BUILD_TESTS})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(WARPLOG_ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4.0)
+
+set(WARPLOG_HAS_CUDA OFF)
+if(WARPLOG_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+      # Machine code up to Hopper; the driver compiles the PTX for anything newer.
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "GPU architectures")
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit REQUIRED)
+    set(WARPLOG_HAS_CUDA ON)
+  else()
+    message(STATUS "warplog: no CUDA toolkit found, so the GPU paths are left out")
+  endif()
+endif()

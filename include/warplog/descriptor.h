@@ -1,0 +1,109 @@
+// Run-time descriptions of types, fields and logging sites. The macros make them from what the
+// compiler knows, the file stores them, and the reader hands them back.
+#ifndef WARPLOG_DESCRIPTOR_H
+#define WARPLOG_DESCRIPTOR_H
+
+#include "detail/base.h"
+
+#define WARPLOG_LEVEL_TRACE 0
+#define WARPLOG_LEVEL_DEBUG 1
+#define WARPLOG_LEVEL_INFO 2
+#define WARPLOG_LEVEL_WARN 3
+#define WARPLOG_LEVEL_ERROR 4
+#define WARPLOG_LEVEL_OFF 5
+
+WARPLOG_BEGIN_C
+
+// How the bits of one scalar are to be read. The numbers are part of the file format.
+typedef enum warplog_kind {
+    WARPLOG_KIND_ABSENT = 0, // void; never in a file
+    WARPLOG_KIND_BOOL = 1,
+    WARPLOG_KIND_CHAR = 2,     // alone a signed number; the last dimension of an array is text
+    WARPLOG_KIND_SIGNED = 3,   // 1, 2, 4, 8 or 16 bytes
+    WARPLOG_KIND_UNSIGNED = 4, // the same
+    WARPLOG_KIND_FLOAT = 5,    // IEEE 754 binary, of 2, 4, 8 or 16 bytes
+    WARPLOG_KIND_BFLOAT16 = 6,
+    WARPLOG_KIND_FP8_E4M3 = 7,
+    WARPLOG_KIND_FP8_E5M2 = 8,
+    WARPLOG_KIND_FP8_E8M0 = 9,
+    WARPLOG_KIND_FLOAT80 = 10, // x86 long double: 10 bytes of value in 16
+    WARPLOG_KIND_POINTER = 11, // an address of 8 bytes
+    WARPLOG_KIND_STRUCT = 12
+} warplog_kind;
+
+enum {
+    WARPLOG_MAX_FIELDS = 64,   // values of a record, and members of a struct
+    WARPLOG_MAX_RANK = 4,      // dimensions of an array
+    WARPLOG_MAX_DEPTH = 16,    // structs inside structs
+    WARPLOG_RUN_TIME_COUNT = 0 // as extent[0]: each record has a count of its own
+};
+
+// An element type: a scalar, a vector of scalars, or a struct.
+typedef struct warplog_type {
+    const char *name; // as C spells it: "unsigned long", "float3", "body"
+    warplog_kind kind;
+    warplog_u32 size_bytes;
+    warplog_u32 align_bytes;
+    warplog_u32 components; // 3 for float3, 2 for a complex number, else 1; they have no gaps
+    warplog_u32 member_count;
+    const struct warplog_field *members;
+} warplog_type;
+
+// A record's value or a struct's member: one element, or a row-major array of them. Text is an
+// array of WARPLOG_KIND_CHAR: with a fixed extent it ends at its first zero byte, if it has one.
+typedef struct warplog_field {
+    const char *name;
+    const warplog_type *type;
+    warplog_u32 offset_bytes; // within the struct; 0 for a record's value
+    warplog_u32 rank;         // 0 for one element
+    warplog_u32 extent[WARPLOG_MAX_RANK];
+} warplog_field;
+
+enum {
+    WARPLOG_SITE_PRINTF = 1,  // `message` is a printf format for the fields
+    WARPLOG_SITE_SUMMARY = 2, // speaks for a whole grid, whichever thread happens to write it
+    WARPLOG_SITE_NOTE = 4     // the log's own bookkeeping, not counted as records
+};
+
+// One place in a program that logs.
+typedef struct warplog_site {
+    const char *event;
+    const char *file;
+    const char *message; // a printf format, a check's condition, or ""
+    warplog_u32 line;
+    warplog_u32 level;
+    warplog_u32 flags;
+    warplog_u32 field_count;
+    const warplog_field *fields;
+} warplog_site;
+
+WARPLOG_DETAIL_PURE int warplog_field_has_run_time_count(const warplog_field *field) {
+    return field->rank > 0 && field->extent[0] == WARPLOG_RUN_TIME_COUNT;
+}
+
+// The bytes of one step along the first dimension; of the element itself at rank 0.
+WARPLOG_DETAIL_PURE warplog_u64 warplog_field_step_bytes(const warplog_field *field) {
+    warplog_u64 bytes = field->type->size_bytes;
+    for (warplog_u32 i = 1; i < field->rank; ++i) bytes *= field->extent[i];
+    return bytes;
+}
+
+// The bytes of the whole value; 0 where the count comes at run time.
+WARPLOG_DETAIL_PURE warplog_u64 warplog_field_bytes(const warplog_field *field) {
+    return warplog_field_step_bytes(field) * (field->rank ? field->extent[0] : 1);
+}
+
+#ifndef __CUDACC_RTC__
+
+// Writes a field's type as "float3", "double[2][3]", "body[]" or "text", as snprintf would: cut to
+// fit `room` bytes with its terminator, and returning the whole length.
+WARPLOG_API int warplog_format_type(char *out, warplog_u64 room, const warplog_field *field);
+
+// "trace", "debug", "info", "warn", "error" or "off"; NULL for any other number.
+WARPLOG_API const char *warplog_level_name(warplog_u32 level);
+
+#endif
+
+WARPLOG_END_C
+
+#endif

@@ -1,0 +1,31 @@
+// What C11, C++17, nvcc and NVRTC each spell differently. NVRTC has no standard headers.
+#ifndef WARPLOG_DETAIL_BASE_H
+#define WARPLOG_DETAIL_BASE_H
+
+typedef unsigned int warplog_u32;
+typedef unsigned long long warplog_u64;
+
+#ifdef __cplusplus
+#define WARPLOG_BEGIN_C extern "C" {
+#define WARPLOG_END_C }
+#else
+#define WARPLOG_BEGIN_C
+#define WARPLOG_END_C
+#endif
+
+#define WARPLOG_API __attribute__((visibility("default")))
+
+#ifdef __CUDACC__
+#define WARPLOG_HOST_DEVICE __host__ __device__
+#else
+#define WARPLOG_HOST_DEVICE
+#endif
+
+// Marks logic that is written once, for C at run time and for C++ at compile time too.
+#ifdef __cplusplus
+#define WARPLOG_DETAIL_PURE WARPLOG_HOST_DEVICE constexpr
+#else
+#define WARPLOG_DETAIL_PURE static inline
+#endif
+
+#endif

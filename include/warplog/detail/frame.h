@@ -1,0 +1,82 @@
+// A frame holds the records that the active lanes of one warp write at one site. A host thread is a
+// warp of one lane. With n lanes, and a site whose fields take w words, a frame is:
+//
+//   header    12 words
+//   columns   w columns of n words, lowest lane first. A field takes the columns of its bytes,
+//             zero-padded to whole words, or, if it is spilled, WARPLOG_SPILL_WORDS columns.
+//   spill     lane by lane, and in a lane field by field: the bytes of the spilled fields, each
+//             zero-padded to whole words
+//
+// The next frame starts at the next multiple of 16 bytes.
+#ifndef WARPLOG_DETAIL_FRAME_H
+#define WARPLOG_DETAIL_FRAME_H
+
+#include "../descriptor.h"
+
+enum {
+    WARPLOG_FRAME_ALIGN_BYTES = 16,
+    WARPLOG_FRAME_HEADER_WORDS = 12,
+    WARPLOG_FRAME_MAX_BYTES = 56 << 10,
+    WARPLOG_COLUMN_FIELD_MAX_BYTES = 256, // a larger field is spilled
+    WARPLOG_SPILL_MAX_BYTES = 32 << 10,   // for all spilled fields of one record, padding included
+    // The bytes stored, which are whole steps of the first dimension, then the low and high words
+    // of the true count of steps. A value whose count says more than its bytes was cut.
+    WARPLOG_SPILL_WORDS = 3
+};
+
+// The true count of text that was a null pointer.
+#define WARPLOG_NULL_TEXT_COUNT (~0ull)
+
+typedef struct __attribute__((aligned(16))) warplog_frame_header {
+    warplog_u32 stamp;      // from the frame's position, so that no stale frame passes for new
+    warplog_u32 checksum;   // of all else, seeded with the stamp
+    warplog_u32 site_words; // site index | words after the header << 16
+    warplog_u32 lanes;      // a bit for each lane that has a record here
+    warplog_u32 time_low;   // nanoseconds, on the writer's own clock
+    warplog_u32 time_high;
+    warplog_u32 launch_low;    // the kernel's grid id; 0 on the host
+    warplog_u32 launch_grid_y; // bits 32 to 47 of the grid id | gridDim.y << 16
+    warplog_u32 block_x;       // on the host, the thread's id
+    warplog_u32 block_yz;      // blockIdx.y | blockIdx.z << 16
+    warplog_u32 grid_x;        // gridDim.x
+    warplog_u32 shape_warp;    // blockDim.x - 1 | blockDim.y - 1 << 10 | warp in block << 20
+} warplog_frame_header;
+
+WARPLOG_DETAIL_PURE warplog_u32 warplog_words_of_bytes(warplog_u32 bytes) {
+    return (bytes + 3) / 4;
+}
+
+WARPLOG_DETAIL_PURE warplog_u32 warplog_frame_bytes(warplog_u32 payload_words) {
+    return (WARPLOG_FRAME_HEADER_WORDS + payload_words + 3) / 4 * WARPLOG_FRAME_ALIGN_BYTES;
+}
+
+WARPLOG_DETAIL_PURE int warplog_field_is_spilled(const warplog_field *field) {
+    return warplog_field_has_run_time_count(field) ||
+           warplog_field_bytes(field) > WARPLOG_COLUMN_FIELD_MAX_BYTES;
+}
+
+WARPLOG_DETAIL_PURE warplog_u32 warplog_field_columns(const warplog_field *field) {
+    return warplog_field_is_spilled(field)
+               ? (warplog_u32)WARPLOG_SPILL_WORDS
+               : warplog_words_of_bytes((warplog_u32)warplog_field_bytes(field));
+}
+
+// A checksum is the sum of these terms, so lanes can add theirs in any order. A term is one-to-one
+// in `word`, so a change within one word never goes unseen.
+WARPLOG_DETAIL_PURE warplog_u32 warplog_checksum_term(warplog_u32 word, warplog_u32 index,
+                                                      warplog_u32 seed) {
+    warplog_u32 mixed = (word ^ (seed + index * 0x9e3779b1u)) * 0xcc9e2d51u;
+    return mixed ^ (mixed >> 16);
+}
+
+// The header's share of a frame's checksum: one multiply-add a word, since one lane does it alone.
+WARPLOG_DETAIL_PURE warplog_u32 warplog_header_checksum(const warplog_frame_header *header) {
+    warplog_u32 sum = header->site_words * 0x2c1b3c6du + header->lanes * 0x297a2d39u +
+                      header->time_low * 0x7feb352du + header->time_high * 0x846ca68bu +
+                      header->launch_low * 0x21f0aaadu + header->launch_grid_y * 0xd35a2d97u +
+                      header->block_x * 0x735a2d97u + header->block_yz * 0xa812d533u +
+                      header->grid_x * 0xb278e4adu + header->shape_warp * 0x31848babu;
+    return warplog_checksum_term(sum, ~0u, header->stamp);
+}
+
+#endif

@@ -1,0 +1,88 @@
+// Writing a .wlog: all that the collector needs of the format.
+#ifndef WARPLOG_FORMAT_STORE_H
+#define WARPLOG_FORMAT_STORE_H
+
+#include "description.h"
+
+// Open-file-description write locks (F_OFD_SETLK), a byte each, tell readers who is still there.
+enum {
+    STORE_LOCK_WRITER = 0, // held by the collector until the file is finished
+    STORE_LOCK_PROGRAM = 1 // held by the logging program while its log is open
+};
+
+enum { STORE_HOST = -1 }; // the `device` of host threads
+
+typedef struct store_identity {
+    uint64_t log_id;        // random, and new for each log
+    uint64_t job_id;        // the same for the ranks of one job; 0 where unknown
+    int64_t opened_unix_ns; // the wall clock at time_ns 0
+    uint32_t rank;
+    uint32_t pid;
+} store_identity;
+
+// What the log says of itself. Members that a kind does not name are zero or "".
+typedef enum store_note_kind {
+    STORE_NOTE_VALUE = 1,   // `name` is set to `text`: "command", "filter", or a user's own
+    STORE_NOTE_SCOPE_BEGIN, // scope `name` with `number` opens on `thread` or `stream`
+    STORE_NOTE_SCOPE_END,   // the innermost scope of `thread` or `stream` closes
+    STORE_NOTE_LOST,        // `number` more records of event `name` ("" if unknown) were dropped
+    STORE_NOTE_SUPPRESSED,  // `number` more records of event `name` were past WARPLOG_LIMIT
+    STORE_NOTE_UNFINISHED,  // `number` more bytes were reserved, but never finished
+    STORE_NOTE_STOPPED,     // WARPLOG_STOP_ON ended the recording, for the reason in `text`
+    STORE_NOTE_NOT_LOGGED,  // a GPU or a unit could not log, for the reason in `text`
+    STORE_NOTE_FAULT        // the GPU reported the fault in `text`
+} store_note_kind;
+
+typedef struct store_note {
+    store_note_kind kind;
+    int32_t device;
+    uint32_t thread;
+    int64_t time_ns;
+    int64_t number;
+    uint64_t stream;
+    const char *name; // at most WARPLOG_SPILL_MAX_BYTES, as is `text`
+    const char *text;
+} store_note;
+
+typedef struct store store;
+typedef struct store_builder store_builder;
+
+// Whether the file open for reading as `fd` starts as a .wlog of any version does.
+bool store_is_log(int fd);
+
+// Starts a log in the empty file `fd`, which is open for reading and writing, holds
+// STORE_LOCK_WRITER, and now belongs to the store. With `keep_bytes` not 0 it keeps only about that
+// many of the newest bytes; `path` is the file's absolute name.
+warplog_status store_open(int fd, const char *path, const store_identity *identity,
+                          uint64_t keep_bytes, store **opened);
+
+// A builder gathers one thread's frames into chunks. Builders of one store can run at once.
+store_builder *store_builder_create(store *to);
+void store_builder_destroy(store_builder *builder);
+
+// Adds a frame that has been validated against `site`, and writes a chunk when one is full. The
+// frame's stamp, checksum, site index and time are ignored. `site` outlives the store, and equal
+// sites are one object, with a small `site_id` of their own, counted from 0.
+warplog_status store_builder_add(store_builder *builder, const described_site *site,
+                                 uint32_t site_id, int32_t device, int64_t time_ns,
+                                 const warplog_frame_header *frame);
+
+// Writes what the builder holds. Frames of equal time are read in the order in which they were
+// added to one builder, and between builders in the order in which their chunks were written.
+warplog_status store_builder_flush(store_builder *builder);
+
+// Keeps a note until store_settle. Safe beside running builders.
+warplog_status store_add_note(store *to, const store_note *note);
+
+// Writes the notes, and lets old bytes go if it is time to. No builder may be running.
+warplog_status store_settle(store *to);
+
+// Settles, then marks the log whole. `ending` says how the program ended: "closed", "exited with
+// status 1, without closing the log", "killed by SIGSEGV". After any failed write, this and all
+// later writes fail too, and the file is never marked whole.
+warplog_status store_finish(store *to, int64_t time_ns, bool crashed, const char *ending);
+
+// Closes the file, finished or not. Takes NULL.
+void store_destroy(store *to);
+
+#endif

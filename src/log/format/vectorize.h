@@ -1,0 +1,12 @@
+#ifndef WARPLOG_FORMAT_VECTORIZE_H
+#define WARPLOG_FORMAT_VECTORIZE_H
+
+// Builds a hot loop for AVX2 as well, and lets the loader choose. The choice runs before
+// ThreadSanitizer is ready, and clang 14 cannot call such a function from another unit.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define VECTORIZED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORIZED
+#endif
+
+#endif
