@@ -260,7 +260,7 @@ WARPLOG_API size_t warplog_group_scopes(const warplog_group *group,
 
 // ---- Queries ----
 
-// All scopes of a file, in order of device, host thread and beginning. Scopes are read when first
+// All scopes of a file, each thread's and each stream's in order of beginning. Scopes are read when first
 // asked for, take about 64 bytes each, and move when a cursor follows the file.
 WARPLOG_API warplog_status warplog_reader_scopes(warplog_reader *reader, size_t file,
                                                  const warplog_scope **scopes, size_t *count);

@@ -1,0 +1,85 @@
+// A chunk's parts, each the records of one site and device, and their decoding into batches.
+#ifndef WARPLOG_FORMAT_CHUNK_H
+#define WARPLOG_FORMAT_CHUNK_H
+
+#include "codec.h"
+#include "sites.h"
+
+// The columns that have a word for each group.
+enum {
+    GROUP_ORDER,
+    GROUP_LANES,
+    GROUP_TIME_LOW,
+    GROUP_TIME_HIGH,
+    GROUP_LAUNCH_LOW,
+    GROUP_LAUNCH_GRID_Y,
+    GROUP_BLOCK_X,
+    GROUP_BLOCK_YZ,
+    GROUP_GRID_X,
+    GROUP_SHAPE_WARP,
+    GROUP_COLUMNS
+};
+
+enum {
+    CHUNK_MAX_BYTES = 4 << 20, // of descriptions, columns and spill, before encoding
+    CHUNK_PART_BYTES = 256,    // what each part counts for besides
+    CHUNK_ORDER_BITS = 20
+};
+
+typedef struct chunk_part {
+    const unsigned char *description;
+    uint32_t description_bytes;
+    known_site *site; // once it has been looked up
+    int32_t device;
+    uint32_t groups, rows, spill_bytes;
+    int64_t first_ns, last_ns;
+    uint32_t pool_bytes, frame_bytes;
+    uint32_t pool_offset, frame_offset; // not stored
+} chunk_part;
+
+typedef struct chunk_parts {
+    chunk_part *items;
+    size_t count, room;
+} chunk_parts;
+
+void chunk_put_summary(wlog_buffer *to, const chunk_parts *parts);
+
+// WARPLOG_BAD_FILE if it is unsound. Sites that `sites` lacks are added if it `may_add`, and are
+// unsound if not.
+warplog_status chunk_get_summary(wlog_input from, site_table *sites, bool may_add,
+                                 chunk_parts *parts);
+
+// About the memory that a part takes as a batch.
+size_t chunk_part_weight(const chunk_part *part);
+
+// The columns that a spilled field's bytes are dealt into; 0 for one plane.
+uint32_t chunk_spill_columns(const warplog_field *field);
+
+// All that one thread needs to read chunks. Starts as all zeros. Its functions return false for
+// unsound bytes, and after a failure of the system, which is kept in `source.status`.
+typedef struct chunk_decoder {
+    block_source source;
+    chunk_parts parts;
+    codec_decoder codec;
+    wlog_buffer pool, words;
+    wlog_arena arena; // holds the batches, until the caller reuses it
+    uint64_t sequence;
+    wlog_input frames;
+    wlog_input fields_pool, fields_frames; // where the current part's fields start
+} chunk_decoder;
+
+void chunk_decoder_free(chunk_decoder *decoder);
+void *chunk_allocate(chunk_decoder *decoder, size_t bytes); // in `arena`
+
+// Takes up the chunk that `source` has opened with its data.
+bool chunk_open(chunk_decoder *decoder, const block_header *header, site_table *sites,
+                bool may_add);
+
+// A part as a batch with no field decoded and no file, its times moved by `opened_ns`.
+warplog_batch *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, int64_t opened_ns);
+
+// Decodes more fields of the part whose groups were got last.
+bool chunk_get_fields(chunk_decoder *decoder, const chunk_part *part, warplog_batch *batch,
+                      uint64_t fields);
+
+#endif

@@ -1,0 +1,35 @@
+// Columns of words and planes of bytes, whatever their types. What is small goes in the chunk's
+// pool, which is compressed as one; a large plane is a frame of its own.
+#ifndef WARPLOG_FORMAT_CODEC_H
+#define WARPLOG_FORMAT_CODEC_H
+
+#include "block.h"
+
+typedef struct codec_encoder {
+    ZSTD_CCtx *matching; // looks for repeats
+    ZSTD_CCtx *entropy;  // only gives frequent bytes short codes
+    wlog_buffer pool, frames;
+    wlog_buffer planes; // scratch
+} codec_encoder;
+
+bool codec_encoder_start(codec_encoder *encoder);
+void codec_encoder_free(codec_encoder *encoder);
+
+// These write nothing for a count of 0. A failure shows in `pool` or `frames`.
+void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count);
+void codec_put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t count);
+
+typedef struct codec_decoder {
+    ZSTD_DCtx *zstd;
+    wlog_input pool, frames;
+    wlog_buffer planes[4]; // scratch
+    bool out_of_memory;
+} codec_decoder;
+
+void codec_decoder_free(codec_decoder *decoder);
+
+// These skip what they are given no place for, and return false for unsound input.
+bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count);
+bool codec_get_plane(codec_decoder *decoder, unsigned char *bytes, size_t count);
+
+#endif

@@ -1,0 +1,33 @@
+// Scopes, paired up from their marks and looked up by time.
+#ifndef WARPLOG_FORMAT_SCOPES_H
+#define WARPLOG_FORMAT_SCOPES_H
+
+#include "notes.h"
+
+// Starts as all zeros but for the first two members.
+typedef struct scope_set {
+    int64_t opened_ns; // added to the marks' times
+    size_t most_bytes;
+    warplog_scope *scopes;
+    uint32_t *parents; // beside `scopes`
+    size_t count, room, parent_room;
+    wlog_interned names, owners;
+    struct scope_track *tracks; // beside `owners`
+    size_t track_room;
+    uint32_t *streams; // the tracks that are not a host thread's
+    size_t stream_count, stream_room;
+} scope_set;
+
+note_taker scopes_take;
+
+// As warplog_group_scopes. Any number of threads can look at once.
+size_t scopes_around(const scope_set *set, int32_t device, uint32_t thread, int64_t time_ns,
+                     const warplog_scope *found[WARPLOG_MAX_SCOPES]);
+
+// Hands over the marks of the scopes that had not ended before `since_ns`.
+warplog_status scopes_replay(const scope_set *set, int64_t since_ns, note_taker *take,
+                             void *context);
+
+void scopes_free(scope_set *set);
+
+#endif

@@ -1,0 +1,196 @@
+#include "selection.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch.h"
+
+static bool in_range(warplog_range range, int64_t number) {
+    return !range.set || (range.first <= number && number <= range.last);
+}
+
+static bool overlaps(warplog_range range, int64_t first, int64_t last) {
+    return !range.set || (range.first <= last && first <= range.last);
+}
+
+static warplog_status match_events(const char *globs, const char *event, bool *matches) {
+    *matches = !globs || !*globs || !strcmp(globs, event);
+    if (*matches) return WARPLOG_OK;
+    char *copy = strdup(globs), *rest = copy;
+    if (!copy) return wlog_no_memory();
+    for (const char *glob; !*matches && (glob = strsep(&rest, ","));)
+        *matches = !strcmp(glob, event) || !fnmatch(glob, event, 0);
+    free(copy);
+    return WARPLOG_OK;
+}
+
+static warplog_status plan_site(const warplog_query *query, const known_site *known,
+                                warplog_site_plan *plan) {
+    const warplog_site *site = known->listed.site;
+    *plan = (warplog_site_plan){false, UINT64_MAX, UINT64_MAX};
+    if (!site || site->level < query->level ||
+        (site->flags & WARPLOG_SITE_NOTE && !query->with_notes))
+        return WARPLOG_OK;
+    warplog_status status = match_events(query->events, site->event, &plan->wanted);
+    if (plan->wanted && query->plan) query->plan(query->context, &known->listed, plan);
+    return status;
+}
+
+warplog_status selection_update(log_selection *selection) {
+    warplog_reader *reader = selection->reader;
+    const warplog_query *query = &selection->query;
+    warplog_status status = WARPLOG_OK;
+    for (size_t i = 0; i < reader->file_count && !status; ++i)
+        if ((query->with_scopes || query->scope_count) &&
+            in_range(query->rank, reader->files[i].shown.rank))
+            status = logfile_load_scopes(&reader->files[i]);
+    if (!wlog_reserve(&selection->plans, &selection->plan_room, reader->sites.count,
+                      sizeof *selection->plans))
+        return wlog_no_memory();
+    for (; selection->plan_count < reader->sites.count && !status; ++selection->plan_count) {
+        const known_site *known = reader->sites.sites[selection->plan_count];
+        status = plan_site(query, known, &selection->plans[known->number]);
+        if (selection->plans[known->number].wanted) selection->sites |= site_bit(known->number);
+    }
+    return status;
+}
+
+warplog_status selection_start(log_selection *selection, warplog_reader *reader,
+                               const warplog_query *query) {
+    *selection = (log_selection){.reader = reader};
+    if (query) selection->query = *query;
+    return selection_update(selection);
+}
+
+void selection_free(log_selection *selection) {
+    free(selection->plans);
+}
+
+static bool is_in_scope_range(const warplog_scope *scope, const warplog_scope_range *range) {
+    return in_range(range->numbers, scope->number) && !strcmp(scope->name, range->name);
+}
+
+// The times outside which no record of the file can match.
+static warplog_range narrow_times(const warplog_query *query, const scope_set *set) {
+    warplog_range times = query->time_ns;
+    if (!times.set) times = (warplog_range){true, INT64_MIN, INT64_MAX};
+    for (size_t i = 0; i < query->scope_count; ++i) {
+        int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+        for (size_t j = 0; j < set->count; ++j) {
+            const warplog_scope *scope = &set->scopes[j];
+            if (!is_in_scope_range(scope, &query->scopes[i])) continue;
+            if (scope->begin_ns < first_ns) first_ns = scope->begin_ns;
+            if (scope->end_ns > last_ns) last_ns = scope->end_ns;
+        }
+        if (first_ns > times.first) times.first = first_ns;
+        if (last_ns < times.last) times.last = last_ns;
+    }
+    return times;
+}
+
+warplog_status selection_list(const log_selection *selection, log_file *file, size_t first,
+                              selected_chunks *chunks) {
+    const chunk_catalog *catalog = &file->contents.catalog;
+    if (first >= catalog->count || !in_range(selection->query.rank, file->shown.rank))
+        return WARPLOG_OK;
+    warplog_range times = narrow_times(&selection->query, &file->contents.scopes);
+    int64_t opened_ns = file->shown.opened_ns;
+    for (size_t i = first; i < catalog->count; ++i) {
+        const chunk_entry *entry = &catalog->chunks[i];
+        if (!(entry->sites & selection->sites) ||
+            !overlaps(times, entry->first_ns + opened_ns, entry->last_ns + opened_ns))
+            continue;
+        if (!wlog_reserve(&chunks->items, &chunks->room, chunks->count + 1, sizeof *chunks->items))
+            return wlog_no_memory();
+        chunks->items[chunks->count++] = (selected_chunk){file, *entry};
+        chunks->bytes += entry->bytes;
+    }
+    return WARPLOG_OK;
+}
+
+static bool is_in_scopes(const warplog_query *query, const warplog_group *group) {
+    const warplog_scope *scopes[WARPLOG_MAX_SCOPES];
+    size_t count = warplog_group_scopes(group, scopes);
+    for (size_t i = 0; i < query->scope_count; ++i) {
+        size_t j = 0;
+        while (j < count && !is_in_scope_range(scopes[j], &query->scopes[i])) j += 1;
+        if (j == count) return false;
+    }
+    return true;
+}
+
+static void mark_group(const warplog_query *query, const warplog_group *group, uint8_t *keep) {
+    bool on_host = group->batch->device == WARPLOG_HOST;
+    int64_t first_thread = on_host ? group->block_x : group->warp * 32;
+    bool taken = in_range(query->time_ns, group->time_ns) &&
+                 in_range(query->block, (int64_t)warplog_group_block(group)) &&
+                 in_range(query->launch, (int64_t)group->launch) &&
+                 overlaps(query->thread, first_thread, first_thread + (on_host ? 0 : 31)) &&
+                 (!query->scope_count || is_in_scopes(query, group));
+    batch_mark_group(keep, group, taken);
+    if (!taken || on_host || !query->thread.set) return;
+    keep += group->first_row;
+    for (uint32_t left = group->lanes; left; left &= left - 1)
+        *keep++ = in_range(query->thread, first_thread + __builtin_ctz(left));
+}
+
+static bool takes_part(const log_selection *selection, const chunk_part *part, int64_t opened_ns) {
+    const warplog_query *query = &selection->query;
+    return part->site->number < selection->plan_count &&
+           selection->plans[part->site->number].wanted &&
+           overlaps(query->time_ns, part->first_ns + opened_ns, part->last_ns + opened_ns) &&
+           (part->device != WARPLOG_HOST || (!query->block.set && !query->launch.set));
+}
+
+// Sets `*matching` to the part's matching records, or NULL. It returns as the decoder's functions.
+static bool read_part(const log_selection *selection, const log_file *file, const chunk_part *part,
+                      chunk_decoder *decoder, unsigned worker, const warplog_batch **matching) {
+    const warplog_query *query = &selection->query;
+    const warplog_site_plan *plan = &selection->plans[part->site->number];
+    *matching = NULL;
+    warplog_batch *batch = chunk_get_groups(decoder, part, file->shown.opened_ns);
+    if (!batch) return false;
+    batch->file = &file->shown;
+    bool by_group = query->block.set || query->thread.set || query->launch.set ||
+                    query->time_ns.set || query->scope_count;
+    uint32_t kept = batch->rows;
+    uint8_t *keep = NULL;
+    if (by_group || query->filter) {
+        keep = chunk_allocate(decoder, batch->rows);
+        if (!keep) return false;
+        memset(keep, 1, batch->rows);
+    }
+    if (by_group) {
+        for (uint32_t i = 0; i < batch->group_count; ++i)
+            mark_group(query, &batch->groups[i], keep);
+        kept = batch_count_kept(batch, keep);
+    }
+    if (kept && query->filter) {
+        if (!chunk_get_fields(decoder, part, batch, plan->filter_fields)) return false;
+        query->filter(query->context, worker, batch, keep);
+        kept = batch_count_kept(batch, keep);
+    }
+    if (!kept) return true;
+    if (!chunk_get_fields(decoder, part, batch, plan->fields)) return false;
+    *matching = kept == batch->rows ? batch : batch_copy(&decoder->arena, batch, keep, kept);
+    if (!*matching) decoder->source.status = wlog_no_memory();
+    return *matching != NULL;
+}
+
+bool selection_read(const log_selection *selection, const selected_chunk *chunk,
+                    chunk_decoder *decoder, unsigned worker, warplog_visitor *visit,
+                    void *context) {
+    if (!logfile_open_chunk(chunk->file, &chunk->entry, decoder)) return !decoder->source.status;
+    for (size_t i = 0; i < decoder->parts.count; ++i) {
+        const chunk_part *part = &decoder->parts.items[i];
+        const warplog_batch *batch;
+        if (!takes_part(selection, part, chunk->file->shown.opened_ns)) continue;
+        if (!read_part(selection, chunk->file, part, decoder, worker, &batch)) {
+            if (decoder->source.status) return false;
+            logfile_count_damage(chunk->file, &chunk->entry, chunk->entry.bytes);
+        }
+        if (batch && !visit(context, worker, batch)) return false;
+    }
+    return true;
+}

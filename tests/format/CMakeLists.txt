@@ -1,0 +1,10 @@
+add_library(warplog-sample-log STATIC sample_log.c)
+target_include_directories(warplog-sample-log PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(warplog-sample-log PUBLIC warplog-format warplog)
+
+add_library(warplog-test-reading STATIC reading.c)
+target_link_libraries(warplog-test-reading PUBLIC warplog-sample-log warplog-test-support)
+
+foreach(name round_trip)
+  warplog_add_test(format_${name} SOURCES ${name}.c LIBRARIES warplog-test-reading)
+endforeach()
