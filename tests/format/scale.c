@@ -1,0 +1,133 @@
+// Logs that are larger than the reader's means: in files, in overlap, and in what they claim.
+#include <log/format/block.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "reading.h"
+
+static bool count_rows(void *context, unsigned worker, const warplog_batch *batch) {
+    ((uint64_t *)context)[worker] += batch->rows;
+    return true;
+}
+
+static void a_thousand_files_need_few_descriptors(void **state) {
+    (void)state;
+    enum { FILES = 1000 };
+    static char names[FILES][16];
+    const char *paths[FILES];
+    for (uint32_t rank = 0; rank < FILES; ++rank) {
+        snprintf(names[rank], sizeof names[rank], "%u.wlog", rank);
+        paths[rank] = names[rank];
+        sample_log *log = sample_open(paths[rank], &(store_identity){rank, 1, 0, rank, 1}, 0);
+        sample_add_steps(log, rank * 32, 32);
+        sample_add_steps(log, (FILES + rank) * 32, 32);
+        sample_close(log);
+    }
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){100, limit.rlim_max});
+    warplog_reader *reader;
+    assert_int_equal(warplog_reader_open(paths, FILES, &reader), WARPLOG_OK);
+    assert_int_equal(warplog_reader_site_count(reader), 1);
+    assert_int_equal(read_steps(reader, NULL).count, FILES * 64);
+    uint64_t rows[3] = {0};
+    assert_int_equal(warplog_reader_scan(reader, NULL, 3, count_rows, rows), WARPLOG_OK);
+    assert_int_equal(rows[0] + rows[1] + rows[2], FILES * 64);
+    warplog_reader_close(reader);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Decoded, the chunks take about 300 MB, and all cover the same time.
+static void chunks_that_overlap_beyond_memory_come_in_order(void **state) {
+    (void)state;
+    enum { CHUNKS = 200, GROUPS = 180, WORDS = 64, COUNT = CHUNKS * GROUPS };
+    static const warplog_type type = {"int", WARPLOG_KIND_SIGNED, 4, 4, 1, 0, NULL};
+    static const warplog_field field = {"v", &type, 0, 1, {WORDS}};
+    static const warplog_site site = {"wide", "w.cu", "", 1, WARPLOG_LEVEL_INFO, 0, 1, &field};
+    static uint32_t words[32 * WORDS];
+    sample_log *log = sample_open("a.wlog", NULL, 0);
+    for (uint32_t i = 0; i < COUNT; ++i) {
+        uint32_t place = i % GROUPS / 2 * 2 * CHUNKS + i / GROUPS * 2 + i % 2;
+        for (uint32_t lane = 0; lane < 32; ++lane) words[lane] = place * 32 + lane;
+        sample_origin origin = {.time_ns = i % GROUPS / 2, .lanes = UINT32_MAX};
+        sample_add_words(log, &site, origin, words, 32 * WORDS);
+        if (i % GROUPS == GROUPS - 1) sample_settle(log);
+    }
+    sample_close(log);
+    warplog_reader *reader = open_log("a.wlog");
+    for (int first = 0; first < COUNT * 32; first += COUNT * 20 + 5) {
+        warplog_cursor *cursor =
+            open_cursor(reader, &(warplog_query){.tail = first ? COUNT * 32 - first : 0});
+        int next = first;
+        for (warplog_record record; warplog_cursor_next(cursor, &record); ++next)
+            assert_int_equal(*(const int *)warplog_record_value(&record, 0).data, next);
+        assert_int_equal(next, COUNT * 32);
+        warplog_cursor_close(cursor);
+    }
+    warplog_reader_close(reader);
+}
+
+// Appends a chunk with sound checksums, whose one part claims the given counts.
+static void put_claim(wlog_buffer *file, const warplog_site *site, const uint64_t claims[7]) {
+    static uint64_t sequence;
+    described_site *described;
+    assert_int_equal(description_of_site(site, &described), WARPLOG_OK);
+    wlog_buffer summary = {0}, stored = {0}, data = {0};
+    wlog_put_number(&summary, 1);
+    wlog_put_string(&summary, described->description, described->description_bytes);
+    wlog_put_signed(&summary, 0);
+    for (int i = 0; i < 7; ++i) wlog_put_number(&summary, claims[i]);
+    ZSTD_CCtx *zstd = block_compressor();
+    block_compress(zstd, &stored, summary.data, summary.bytes);
+    block_header header = block_describe(BLOCK_CHUNK, &stored, &data);
+    block_seal(&header, 1, ++sequence);
+    wlog_put(file, &header, sizeof header);
+    wlog_put(file, stored.data, stored.bytes);
+    ZSTD_freeCCtx(zstd);
+    wlog_buffer_free(&summary);
+    wlog_buffer_free(&stored);
+    free(described);
+}
+
+static void huge_claims_are_damage(void **state) {
+    (void)state;
+    for (int i = 0; i < 7; ++i) {
+        for (int bits = 24; bits < 64; bits += 13) {
+            uint64_t claims[7] = {1, 1};
+            claims[i] = UINT64_C(1) << bits;
+            wlog_buffer file = {0};
+            put_claim(&file, &sample_step_site, claims);
+            write_file("a.wlog", file.data, file.bytes);
+            wlog_buffer_free(&file);
+            warplog_reader *reader = open_log("a.wlog");
+            assert_int_equal(read_steps(reader, NULL).count, 0);
+            assert_int_equal(warplog_reader_state(reader), WARPLOG_STATE_DAMAGED);
+            warplog_reader_close(reader);
+        }
+    }
+}
+
+static void endless_descriptions_are_refused(void **state) {
+    (void)state;
+    static char event[200000];
+    memset(event, 'e', sizeof event - 1);
+    wlog_buffer file = {0};
+    for (uint32_t line = 0; line < 200; ++line)
+        put_claim(&file, &(warplog_site){event, "", "", line, 0, 0, 0, NULL}, (uint64_t[7]){1, 1});
+    const char *path = "a.wlog";
+    write_file(path, file.data, file.bytes);
+    wlog_buffer_free(&file);
+    warplog_reader *reader;
+    assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_UNSUPPORTED);
+    assert_contains(warplog_last_error(), "sites need over 96 MiB");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_thousand_files_need_few_descriptors),
+        scratch_test(chunks_that_overlap_beyond_memory_come_in_order),
+        scratch_test(huge_claims_are_damage), scratch_test(endless_descriptions_are_refused)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
