@@ -29,7 +29,7 @@ static size_t column_bytes(const warplog_column *column, uint32_t rows) {
 }
 
 size_t batch_bytes(const warplog_batch *batch) {
-    size_t bytes = batch->group_count * (sizeof *batch->groups + sizeof batch->groups);
+    size_t bytes = batch->group_count * BATCH_GROUP_BYTES;
     for (uint32_t i = 0; i < batch->site->field_count; ++i)
         bytes += column_bytes(&batch->columns[i], batch->rows) +
                  (batch->columns[i].starts ? 12 * (size_t)batch->rows : 0);

@@ -5,6 +5,8 @@
 
 #include "bytes.h"
 
+enum { BATCH_GROUP_BYTES = 80 }; // a group, and its place in a merge
+
 // Sets keep[row] to `value` for a group's rows.
 void batch_mark_group(uint8_t *keep, const warplog_group *group, bool value);
 uint32_t batch_count_kept(const warplog_batch *batch, const uint8_t *keep);

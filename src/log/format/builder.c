@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "storage.h"
+#include "vectorize.h"
 
 enum {
     IDLE_MAX_BYTES = 16 << 20, // that emptied parts may hold on to
@@ -78,8 +79,8 @@ void store_builder_destroy(store_builder *builder) {
     free(builder);
 }
 
-static open_part *find_part(store_builder *builder, const described_site *site, uint32_t site_id,
-                            int32_t device) {
+static inline open_part *find_part(store_builder *builder, const described_site *site,
+                                   uint32_t site_id, int32_t device) {
     if (site_id >= builder->site_count) {
         if (!wlog_reserve(&builder->by_site, &builder->site_room, (size_t)site_id + 1,
                           sizeof(open_part *)))
@@ -112,8 +113,8 @@ static bool grow_table(store_builder *builder, word_table *table, size_t columns
     return true;
 }
 
-static void add_group(open_part *part, uint32_t order, int64_t time_ns,
-                      const warplog_frame_header *frame) {
+static inline void add_group(open_part *part, uint32_t order, int64_t time_ns,
+                             const warplog_frame_header *frame) {
     size_t room = part->groups.room;
     uint32_t *word = part->groups.words + part->groups.count++;
     word[GROUP_ORDER * room] = order;
@@ -130,7 +131,7 @@ static void add_group(open_part *part, uint32_t order, int64_t time_ns,
     if (time_ns > part->last_ns) part->last_ns = time_ns;
 }
 
-static void add_rows(open_part *part, const uint32_t *from, size_t lanes) {
+static inline void add_rows(open_part *part, const uint32_t *from, size_t lanes) {
     size_t room = part->rows.room, columns = part->site->columns;
     uint32_t *to = part->rows.words + part->rows.count;
     part->rows.count += lanes;
@@ -163,10 +164,10 @@ static bool add_spill(store_builder *builder, open_part *part, const uint32_t *c
     return true;
 }
 
-warplog_status store_builder_add(store_builder *builder, const described_site *site,
-                                 uint32_t site_id, int32_t device, int64_t time_ns,
-                                 const warplog_frame_header *frame) {
-    size_t lanes = frame->lanes == UINT32_MAX ? 32 : (size_t)__builtin_popcount(frame->lanes);
+VECTORIZED warplog_status store_builder_add(store_builder *builder, const described_site *site,
+                                            uint32_t site_id, int32_t device, int64_t time_ns,
+                                            const warplog_frame_header *frame) {
+    size_t lanes = (size_t)__builtin_popcount(frame->lanes);
     open_part *part = find_part(builder, site, site_id, device);
     if (!part ||
         (part->groups.count == part->groups.room &&

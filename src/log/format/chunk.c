@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "batch.h"
 #include "vectorize.h"
 
 enum { ARENA_PAGE_BYTES = 6 << 20, POOL_MAX_BYTES = 2 * CHUNK_MAX_BYTES };
@@ -76,7 +77,7 @@ warplog_status chunk_get_summary(wlog_input from, site_table *sites, bool may_ad
 
 size_t chunk_part_weight(const chunk_part *part) {
     return CHUNK_PART_BYTES + 96 * (size_t)part->site->described->site.field_count +
-           72 * (size_t)part->groups + value_bytes(part);
+           BATCH_GROUP_BYTES * (size_t)part->groups + value_bytes(part);
 }
 
 uint32_t chunk_spill_columns(const warplog_field *field) {

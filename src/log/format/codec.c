@@ -6,14 +6,17 @@
 
 #include "vectorize.h"
 
-enum { COLUMN_CONSTANT, COLUMN_WORDS, COLUMN_PLANES, COLUMN_DELTAS };
+enum { COLUMN_CONSTANT, COLUMN_WORDS, COLUMN_PLANES, COLUMN_DELTAS, COLUMN_RAMPS };
 enum { PLANE_CONSTANT, PLANE_POOLED, PLANE_RAW, PLANE_ZSTD };
 
 enum {
     SPLIT_MIN_WORDS = 16,
+
+    RAMP_MIN_MEAN_WORDS = 6,
     FRAME_MIN_BYTES = 1024, // a smaller plane cannot pay for a frame and a code table
     SAMPLE_BURSTS = 4,
     DELTA_BURST_WORDS = 66,
+    RAMPS_MIN_WORDS = SAMPLE_BURSTS * DELTA_BURST_WORDS,
     PLANE_BURST_BYTES = 512,
     PLANE_SAMPLE_BYTES = SAMPLE_BURSTS * PLANE_BURST_BYTES,
     RAW_START_BYTES = 8
@@ -36,6 +39,7 @@ void codec_encoder_free(codec_encoder *encoder) {
     wlog_buffer_free(&encoder->pool);
     wlog_buffer_free(&encoder->frames);
     wlog_buffer_free(&encoder->planes);
+    wlog_buffer_free(&encoder->ramps);
 }
 
 static double entropy_bits(const unsigned char *bytes, size_t count) {
@@ -146,9 +150,12 @@ VECTORIZED static uint32_t split_deltas(unsigned char *restrict planes,
     return varying;
 }
 
-void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count) {
-    if (!count) return;
-    bool constant = !memcmp(words, words + 1, (count - 1) * sizeof *words);
+static bool is_constant(const uint32_t *words, size_t count) {
+    return !memcmp(words, words + 1, (count - 1) * sizeof *words);
+}
+
+static void put_simple_column(codec_encoder *encoder, const uint32_t *words, size_t count) {
+    bool constant = is_constant(words, count);
     if (constant || count < SPLIT_MIN_WORDS) {
         wlog_put_number(&encoder->pool, constant ? COLUMN_CONSTANT : COLUMN_WORDS);
         wlog_put(&encoder->pool, words, (constant ? 1 : count) * sizeof *words);
@@ -170,7 +177,67 @@ void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t coun
         put_plane(encoder, planes + i * count, count, !(varying >> 8 * i & 255));
 }
 
+// Whether most of a sample's words differ from the one before by one `step`, as a thread's index
+// does, or a value that a whole warp shares.
+static bool find_step(const uint32_t *words, size_t count, uint32_t *step) {
+    size_t lead = 0, agreeing = 0, stride = count / SAMPLE_BURSTS;
+    for (size_t i = 1; i < DELTA_BURST_WORDS; ++i) {
+        if (!lead) *step = words[i] - words[i - 1];
+        lead += words[i] - words[i - 1] == *step ? 1 : SIZE_MAX;
+    }
+    for (const uint32_t *at = words; at < words + SAMPLE_BURSTS * stride; at += stride)
+        for (size_t i = 1; i < DELTA_BURST_WORDS; ++i) agreeing += at[i] - at[i - 1] == *step;
+    return agreeing > SAMPLE_BURSTS * DELTA_BURST_WORDS * 7 / 8;
+}
+
+// Sets breaks[i] to 1 where a ramp starts and to 0 elsewhere, and counts the ramps.
+VECTORIZED static size_t mark_ramps(unsigned char *restrict breaks, const uint32_t *restrict words,
+                                    size_t count, uint32_t step) {
+    uint32_t ramps = breaks[0] = 1;
+    for (size_t i = 1; i < count; ++i) ramps += breaks[i] = words[i] - words[i - 1] != step;
+    return ramps;
+}
+
+static bool put_ramps(codec_encoder *encoder, const uint32_t *words, size_t count, uint32_t step) {
+    uint64_t eight;
+    wlog_buffer_clear(&encoder->planes);
+    wlog_buffer_clear(&encoder->ramps);
+    unsigned char *breaks = wlog_room(&encoder->planes, count + sizeof eight);
+    if (!breaks) return false;
+    size_t ramps = mark_ramps(breaks, words, count, step);
+    if (ramps > count / RAMP_MIN_MEAN_WORDS) return false;
+    uint32_t *starts = wlog_room(&encoder->ramps, (2 * ramps + 1) * sizeof *starts);
+    if (!starts) return false;
+    memset(breaks + count, 0, sizeof eight);
+    uint32_t *lengths = starts + ramps, *position = lengths;
+    for (size_t i = 0; i < count; i += sizeof eight) {
+        memcpy(&eight, breaks + i, sizeof eight);
+        for (; eight; eight &= eight - 1)
+            *position++ = (uint32_t)(i + (size_t)__builtin_ctzll(eight) / 8);
+    }
+    *position = (uint32_t)count;
+    for (size_t i = 0; i < ramps; ++i) {
+        starts[i] = words[lengths[i]];
+        lengths[i] = lengths[i + 1] - lengths[i];
+    }
+    wlog_put_number(&encoder->pool, COLUMN_RAMPS);
+    wlog_put(&encoder->pool, &step, sizeof step);
+    wlog_put_number(&encoder->pool, ramps);
+    put_simple_column(encoder, starts, ramps);
+    put_simple_column(encoder, lengths, ramps);
+    return true;
+}
+
+void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count) {
+    uint32_t step = 0;
+    if (count >= RAMPS_MIN_WORDS && !is_constant(words, count) && find_step(words, count, &step) &&
+        put_ramps(encoder, words, count, step))
+        return;
+    if (count) put_simple_column(encoder, words, count);
+}
+
 void codec_decoder_free(codec_decoder *decoder) {
+    wlog_buffer_free(&decoder->ramps);
     for (int i = 0; i < 4; ++i) wlog_buffer_free(&decoder->planes[i]);
 }
 
@@ -217,9 +284,8 @@ static void add_up(uint32_t *words, size_t count, uint32_t base) {
     for (size_t i = 0; i < count; ++i) words[i] = base += unfold(words[i]);
 }
 
-bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count) {
-    if (!count) return true;
-    uint64_t form = wlog_get_number(&decoder->pool, COLUMN_DELTAS);
+static bool get_simple_column(codec_decoder *decoder, uint64_t form, uint32_t *words,
+                              size_t count) {
     if (form == COLUMN_WORDS) {
         const unsigned char *stored = wlog_get(&decoder->pool, count * sizeof *words);
         if (stored && words) memcpy(words, stored, count * sizeof *words);
@@ -243,4 +309,49 @@ bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count) {
     if (words) join_planes(words, planes, count);
     if (words && form == COLUMN_DELTAS) add_up(words, count, word);
     return true;
+}
+
+// Whole vectors may run past a ramp's end, where the next ramp then writes over them.
+VECTORIZED static bool draw_ramps(uint32_t *restrict words, size_t count,
+                                  const uint32_t *restrict starts, const uint32_t *restrict lengths,
+                                  size_t ramps, uint32_t step) {
+    typedef uint32_t eight_words __attribute__((vector_size(32)));
+    const eight_words rise = (eight_words){0, 1, 2, 3, 4, 5, 6, 7} * step;
+    for (size_t ramp = 0; ramp < ramps; ++ramp) {
+        uint32_t i = 0, length = lengths[ramp];
+        if (length > count) return false;
+        for (; i < length && i + 8 <= count; i += 8) {
+            eight_words next = rise + (starts[ramp] + i * step);
+            memcpy(words + i, &next, sizeof next);
+        }
+        for (; i < length; ++i) words[i] = starts[ramp] + i * step;
+        words += length;
+        count -= length;
+    }
+    return count == 0;
+}
+
+static bool get_ramps(codec_decoder *decoder, uint32_t *words, size_t count) {
+    uint32_t step;
+    const unsigned char *stored = wlog_get(&decoder->pool, sizeof step);
+    size_t ramps = wlog_get_number(&decoder->pool, count);
+    if (!stored || !ramps) return false;
+    memcpy(&step, stored, sizeof step);
+    wlog_buffer_clear(&decoder->ramps);
+    uint32_t *starts = words ? wlog_room(&decoder->ramps, 2 * ramps * sizeof *starts) : NULL;
+    decoder->out_of_memory |= decoder->ramps.failed;
+    if (words && !starts) return false;
+    for (size_t i = 0; i < 2; ++i) {
+        uint64_t form = wlog_get_number(&decoder->pool, COLUMN_DELTAS);
+        if (!get_simple_column(decoder, form, starts ? starts + i * ramps : NULL, ramps))
+            return false;
+    }
+    return !words || draw_ramps(words, count, starts, starts + ramps, ramps, step);
+}
+
+bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count) {
+    if (!count) return true;
+    uint64_t form = wlog_get_number(&decoder->pool, COLUMN_RAMPS);
+    return form == COLUMN_RAMPS ? get_ramps(decoder, words, count)
+                                : get_simple_column(decoder, form, words, count);
 }

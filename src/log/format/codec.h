@@ -9,7 +9,7 @@ typedef struct codec_encoder {
     ZSTD_CCtx *matching; // looks for repeats
     ZSTD_CCtx *entropy;  // only gives frequent bytes short codes
     wlog_buffer pool, frames;
-    wlog_buffer planes; // scratch
+    wlog_buffer planes, ramps; // scratch
 } codec_encoder;
 
 bool codec_encoder_start(codec_encoder *encoder);
@@ -22,7 +22,7 @@ void codec_put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t 
 typedef struct codec_decoder {
     ZSTD_DCtx *zstd;
     wlog_input pool, frames;
-    wlog_buffer planes[4]; // scratch
+    wlog_buffer planes[4], ramps; // scratch
     bool out_of_memory;
 } codec_decoder;
 

@@ -8,21 +8,36 @@
 enum {
     SHARED_BYTES = 112 << 20, // what overlapping chunks share
     RETIRED_MAX_BYTES = 16 << 20,
+    PREFETCH_GROUPS = 4,
     HELD_MAX_BYTES = 192 << 20 // for chunks that cannot be sliced finely enough
 };
+
+typedef struct timed_group {
+    int64_t time_ns; // flipped, and here so that the merge does not wait for the group's memory
+    const warplog_group *group;
+} timed_group;
 
 // Matching groups of one chunk, in order. It lives in its own arena.
 typedef struct merge_slice {
     wlog_arena arena;
     const selected_chunk *chunk;
-    const warplog_group **next, **end;
+    const timed_group *next, *end;
     size_t share_bytes;
     bool is_last;
     struct merge_slice *retired_before;
 } merge_slice;
 
+// One comparison orders two of these by their first half, and then by their second.
+__extension__ typedef __int128 key_pair;
+
+static inline key_pair pair_of(int64_t first, uint64_t second) {
+    __extension__ typedef unsigned __int128 bits;
+    return (key_pair)((bits)(uint64_t)first << 64 | second);
+}
+
 typedef struct heap_item {
-    merge_key key; // of the slice's next group
+    int64_t time_ns; // of the slice's next group
+    uint64_t turn;   // its file and chunk, which settle ties
     merge_slice *slice;
 } heap_item;
 
@@ -77,7 +92,7 @@ static int64_t entry_time(const selected_chunk *chunk, int64_t flip) {
 // ---- Sorting one chunk's groups ----
 
 static bool item_is_before(const sort_item *a, const sort_item *b) {
-    return (a->time_ns < b->time_ns) | ((a->time_ns == b->time_ns) & (a->order < b->order));
+    return pair_of(a->time_ns, a->order) < pair_of(b->time_ns, b->order);
 }
 
 static size_t end_of_run(const sort_item *items, size_t start, size_t count) {
@@ -206,7 +221,7 @@ static merge_slice *load_slice(group_merge *merge, const selected_chunk *chunk, 
     size_t count = merge->item_count;
     if (sorted && !count) return NULL;
     merge_slice *slice =
-        sorted ? wlog_allocate(&arena, sizeof *slice + count * sizeof(void *)) : NULL;
+        sorted ? wlog_allocate(&arena, sizeof *slice + count * sizeof(timed_group)) : NULL;
     if (!slice || merge->held_bytes + arena.held_bytes > HELD_MAX_BYTES) {
         merge->status = !slice ? wlog_no_memory()
                                : warplog_fail(WARPLOG_UNSUPPORTED,
@@ -216,8 +231,9 @@ static merge_slice *load_slice(group_merge *merge, const selected_chunk *chunk, 
         wlog_arena_free(&arena);
         return NULL;
     }
-    const warplog_group **groups = (const warplog_group **)(slice + 1);
-    for (size_t i = 0; i < count; ++i) groups[i] = sorted[i].group;
+    timed_group *groups = (timed_group *)(slice + 1);
+    for (size_t i = 0; i < count; ++i)
+        groups[i] = (timed_group){sorted[i].time_ns, sorted[i].group};
     *slice = (merge_slice){arena, chunk, groups, groups + count, share_bytes, is_last, NULL};
     merge->held_bytes += arena.held_bytes;
     return slice;
@@ -241,19 +257,25 @@ static void free_retired(group_merge *merge) {
 
 // ---- The heap ----
 
-static void replace_top(group_merge *merge, heap_item item) {
+static inline bool comes_first(const heap_item *a, const heap_item *b) {
+    return pair_of(a->time_ns, a->turn) < pair_of(b->time_ns, b->turn);
+}
+
+static inline void replace_top(group_merge *merge, heap_item item) {
     heap_item *heap = merge->heap;
     size_t at = 0, count = merge->heap_count;
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && key_is_before(heap[child + 1].key, heap[child].key);
-        if (!key_is_before(heap[child].key, item.key)) break;
+        if (child + 1 < count) child += comes_first(&heap[child + 1], &heap[child]);
+        if (!comes_first(&heap[child], &item)) break;
         heap[at] = heap[child];
     }
     heap[at] = item;
 }
 
 static heap_item item_of(const group_merge *merge, merge_slice *slice) {
-    return (heap_item){flipped_key(*slice->next, merge->flip), slice};
+    uint64_t turn = (uint64_t)slice->chunk->file->shown.index << (64 - CHUNK_ORDER_BITS) |
+                    slice->next->group->order >> CHUNK_ORDER_BITS;
+    return (heap_item){slice->next->time_ns, turn ^ (uint64_t)merge->flip, slice};
 }
 
 // Any two chunks that are in the heap together count each other here, so shares never add up to
@@ -289,40 +311,54 @@ static void enter_chunk(group_merge *merge) {
     merge->heap_weight += chunk->entry.weight;
     heap_item item = item_of(merge, slice);
     size_t at = merge->heap_count++;
-    for (; at && key_is_before(item.key, merge->heap[(at - 1) / 2].key); at = (at - 1) / 2)
+    for (; at && comes_first(&item, &merge->heap[(at - 1) / 2]); at = (at - 1) / 2)
         merge->heap[at] = merge->heap[(at - 1) / 2];
     merge->heap[at] = item;
 }
 
 // The top slice has yielded its last group.
 static void leave_slice(group_merge *merge) {
-    heap_item top = merge->heap[0];
-    merge_slice *slice = top.slice, *next = NULL;
+    merge_slice *slice = merge->heap[0].slice, *next = NULL;
+    merge_key last = flipped_key(slice->end[-1].group, merge->flip);
     retire(merge, slice);
-    if (!slice->is_last) next = load_slice(merge, slice->chunk, top.key, true, slice->share_bytes);
+    if (!slice->is_last) next = load_slice(merge, slice->chunk, last, true, slice->share_bytes);
     if (!next) merge->heap_weight -= slice->chunk->entry.weight;
     replace_top(merge, next ? item_of(merge, next) : merge->heap[--merge->heap_count]);
+}
+
+// The time from which the next chunk could have groups.
+static int64_t horizon_of(const group_merge *merge) {
+    const selected_chunks *chunks = merge->chunks;
+    return merge->next_chunk < chunks->count
+               ? entry_time(&chunks->items[merge->next_chunk], merge->flip)
+               : INT64_MAX;
 }
 
 size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room, size_t rows) {
     free_retired(merge);
     size_t count = 0, taken_rows = 0;
+    int64_t horizon_ns = horizon_of(merge);
     while (!merge->status && count < room && taken_rows < rows &&
            merge->retired_bytes < RETIRED_MAX_BYTES) {
-        if (merge->next_chunk < merge->chunks->count &&
-            (!merge->heap_count || entry_time(&merge->chunks->items[merge->next_chunk],
-                                              merge->flip) <= merge->heap[0].key.time_ns)) {
+        if (!merge->heap_count || horizon_ns <= merge->heap[0].time_ns) {
+            if (merge->next_chunk == merge->chunks->count) break;
             enter_chunk(merge);
+            horizon_ns = horizon_of(merge);
             continue;
         }
-        if (!merge->heap_count) break;
-        merge_slice *slice = merge->heap[0].slice;
-        groups[count] = *slice->next++;
-        taken_rows += groups[count++]->rows;
-        if (slice->next < slice->end)
-            replace_top(merge, item_of(merge, slice));
-        else
+        heap_item top = merge->heap[0];
+        const timed_group *next = top.slice->next++;
+        groups[count++] = next->group;
+        taken_rows += next->group->rows;
+        if (++next == top.slice->end) {
             leave_slice(merge);
+            continue;
+        }
+        __builtin_prefetch(
+            &next[top.slice->end - next > PREFETCH_GROUPS ? PREFETCH_GROUPS : 0].group->rows);
+        if (next->time_ns == top.time_ns) continue;
+        top.time_ns = next->time_ns;
+        replace_top(merge, top);
     }
     return count;
 }

@@ -6,6 +6,7 @@
 
 // Files are verified as they are opened, while that takes only milliseconds in all.
 enum { VERIFY_AT_OPEN_BYTES = 8 << 20 };
+enum { MAX_FILES = 1 << CHUNK_ORDER_BITS }; // a merge packs the index beside a chunk's number
 
 static warplog_state state_of(const log_file *file) {
     const log_contents *contents = &file->contents;
@@ -113,7 +114,9 @@ static warplog_status open_files(warplog_reader *reader, const char *const *path
 warplog_status warplog_reader_open(const char *const *paths, size_t count,
                                    warplog_reader **reader) {
     *reader = NULL;
-    if (!count) return warplog_fail(WARPLOG_BAD_ARGUMENT, "a log needs at least one file");
+    if (!count || count > MAX_FILES)
+        return warplog_fail(WARPLOG_BAD_ARGUMENT, "a log has 1 to %d files, not %zu", MAX_FILES,
+                            count);
     warplog_reader *opened = calloc(1, sizeof *opened);
     if (!opened) return wlog_no_memory();
     pthread_mutex_init(&opened->lock, NULL);
