@@ -1,0 +1,110 @@
+// The files in golden/ pin version 1, and are never changed: every release must read them. Both
+// they and files written now must read alike in the library and in plain_decoder.
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "reading.h"
+#include "varied_log.h"
+
+static void print_record(FILE *out, const warplog_record *record) {
+    const warplog_site *site = record->batch->site;
+    const warplog_group *group = record->group;
+    uint32_t thread[3];
+    warplog_record_thread(record, thread);
+    fprintf(out,
+            "%s %s:%u level %u time %" PRId64 " device %d launch %" PRIu64
+            " block %u,%u,%u of %u,%u thread %u,%u,%u",
+            site->event, site->file, site->line, site->level, group->time_ns, record->batch->device,
+            group->launch, group->block_x, group->block_y, group->block_z, group->grid_x,
+            group->grid_y, thread[0], thread[1], thread[2]);
+    for (uint32_t i = 0; i < site->field_count; ++i) {
+        warplog_value value = warplog_record_value(record, i);
+        fprintf(out, " %s=", value.field->name);
+        for (size_t j = 0; j < value.count * warplog_field_step_bytes(value.field); ++j)
+            fprintf(out, "%02x", ((const unsigned char *)value.data)[j]);
+        fprintf(out, "/%" PRIu64, value.true_count);
+    }
+    fprintf(out, "\n");
+}
+
+// Prints the log to `listing` as the library reads it, and holds plain_decoder to that.
+static void list_both_ways(const char *path, const char *listing) {
+    FILE *out = fopen(listing, "w");
+    warplog_reader *reader = open_log(path);
+    warplog_cursor *cursor = open_cursor(reader, &(warplog_query){.with_notes = true});
+    for (warplog_record record; warplog_cursor_next(cursor, &record);) print_record(out, &record);
+    const warplog_file *file = warplog_reader_file(reader, 0);
+    fprintf(out,
+            "job %" PRIu64 " opened %" PRId64 " rank %u pid %u time %" PRId64 " crashed %d: %s\n",
+            file->job_id, file->opened_unix_ns, file->rank, file->pid, file->ended_ns,
+            file->crashed, file->ending);
+    warplog_cursor_close(cursor);
+    warplog_reader_close(reader);
+    assert_int_equal(fclose(out), 0);
+    shell_result result =
+        shell("plain_decoder '%s' > plain.txt && sort %s > sorted.txt && "
+              "grep -v -e ^warplog.value -e ^warplog.scope_ plain.txt | sort | diff - sorted.txt",
+              path, listing);
+    assert_string_equal(result.out, "");
+    assert_int_equal(result.status, 0);
+}
+
+static const char *golden_path(const char *name) {
+    static char path[4096];
+    const char *source = getenv("WARPLOG_SOURCE");
+    if (!source) skip();
+    snprintf(path, sizeof path, "%s/tests/format/golden/%s", source, name);
+    return path;
+}
+
+static void expect_as_if_written_now(const char *name) {
+    list_both_ways(golden_path(name), "golden.txt");
+    list_both_ways("new.wlog", "new.txt");
+    assert_string_equal(shell("diff golden.txt new.txt").out, "");
+}
+
+static void the_worked_example_holds(void **state) {
+    (void)state;
+    write_tiny_log("new.wlog");
+    expect_as_if_written_now("tiny.wlog");
+    assert_contains(shell("cat golden.txt").out,
+                    "step step.cu:5 level 2 time 1520 device 0 launch 1 block 2,0,0 of 4,1 thread "
+                    "2,0,0 i=09000000/1\n");
+}
+
+static void every_form_type_and_note_reads_back(void **state) {
+    (void)state;
+    write_varied_log("new.wlog", 1, 0);
+    expect_as_if_written_now("varied.wlog");
+    shell_result plain = shell("plain_decoder '%s'", golden_path("varied.wlog"));
+    assert_string_equal(plain.err, "column forms 1f, plane forms f\n");
+    assert_contains(plain.out, "name=72756e/3 number=ffffffffffffffff/1 stream=6300000000000000/1");
+    assert_contains(plain.out, "label=/18446744073709551615 bodies=/0 shorts=0a00ecff/70000");
+}
+
+static void a_rewritten_file_keeps_its_totals_and_scopes(void **state) {
+    (void)state;
+    list_both_ways(golden_path("kept.wlog"), "golden.txt");
+    warplog_reader *reader = open_log(golden_path("kept.wlog"));
+    const warplog_file *file = warplog_reader_file(reader, 0);
+    assert_int_equal(file->state, WARPLOG_STATE_CRASHED);
+    assert_true(file->totals.let_go > file->totals.records);
+    assert_int_equal(file->totals.let_go + file->totals.records, 8 * 1092);
+    assert_int_equal(file->totals.lost, 8 * 5);
+    assert_string_equal(warplog_file_value(file, "command"), "./app --steps 3");
+    warplog_scope_range scopes[] = {{"run", {0}}, {"step", {true, 7, 7}}};
+    steps_seen seen =
+        read_steps(reader, &(warplog_query){.events = "step", .scopes = scopes, .scope_count = 2});
+    assert_int_equal(seen.first, 7 * 1088);
+    assert_int_equal(seen.count, 64);
+    warplog_reader_close(reader);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {scratch_test(the_worked_example_holds),
+                                       scratch_test(every_form_type_and_note_reads_back),
+                                       scratch_test(a_rewritten_file_keeps_its_totals_and_scopes)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
