@@ -1,0 +1,107 @@
+// Logged values as numbers and as text. Any thread may make these calls, and no data need be
+// aligned.
+#ifndef WARPLOG_VALUE_H
+#define WARPLOG_VALUE_H
+
+#include "reader.h"
+
+WARPLOG_BEGIN_C
+
+static inline bool warplog_value_is_null(warplog_value value) {
+    return value.true_count == WARPLOG_NULL_COUNT;
+}
+
+static inline bool warplog_value_is_cut(warplog_value value) {
+    return value.true_count > value.count && !warplog_value_is_null(value);
+}
+
+// ---- Scalars ----
+//
+// A scalar is one component of an element: `type` may be float3, and `scalar` the address of its y.
+
+static inline size_t warplog_scalar_bytes(const warplog_type *type) {
+    return type->size_bytes / type->components;
+}
+
+static inline bool warplog_type_is_floating(const warplog_type *type) {
+    return type->kind >= WARPLOG_KIND_FLOAT && type->kind <= WARPLOG_KIND_FLOAT80;
+}
+
+// The nearest double; NaN for a struct. A finite value past the range of double gives ±DBL_MAX.
+WARPLOG_API double warplog_scalar_to_double(const warplog_type *type, const void *scalar);
+
+// The same for `count` scalars that lie `stride_bytes` apart, in vectorised loops.
+WARPLOG_API void warplog_scalars_to_doubles(const warplog_type *type, const void *first,
+                                            size_t stride_bytes, size_t count, double *out);
+
+// Holds any integer of up to 128 bits, signed or not: its magnitude is high * 2^64 + low.
+typedef struct warplog_integer {
+    uint64_t low, high;
+    bool negative;
+} warplog_integer;
+
+// Reads a bool, a character, an integer or an address exactly. False for any other kind.
+WARPLOG_API bool warplog_scalar_to_integer(const warplog_type *type, const void *scalar,
+                                           warplog_integer *out);
+
+// ---- Text ----
+//
+// No style lets through a control character, a C1 code, a change of writing direction or a byte
+// that is not UTF-8. JSON has U+FFFD for such a byte, and the other styles \xff.
+typedef enum warplog_style {
+    WARPLOG_STYLE_TEXT, // for people: {mass=1.5, name="a\n", v=[1, nan]}
+    WARPLOG_STYLE_JSON, // {"mass":1.5,"name":"a\n","v":[1,"nan"]}; an address is "0x7f00"
+    WARPLOG_STYLE_BARE, // as TEXT, but strings have no quotes, so quotes and \ stand as they are
+    WARPLOG_STYLE_LINES // as BARE, but newlines and tabs stand as they are too
+} warplog_style;
+
+enum { WARPLOG_SCALAR_TEXT_BYTES = 56 };
+
+// Writes a scalar into WARPLOG_SCALAR_TEXT_BYTES of room, with no terminator, and returns the end.
+// Integers are exact. A float is the shortest text that reads back to it in its own type.
+WARPLOG_API char *warplog_write_scalar(char *out, const warplog_type *type, const void *scalar,
+                                       warplog_style style);
+
+// Writes up to 20 digits in the same way.
+WARPLOG_API char *warplog_write_unsigned(char *out, uint64_t number);
+
+// A growing buffer. Start it all zero, set `length` to 0 to use it again, and free() `data`.
+// When memory runs out, `failed` is set and stays so.
+typedef struct warplog_text {
+    char *data;
+    size_t length, room;
+    bool failed;
+} warplog_text;
+
+// Makes room for `bytes` more, and returns where they go, or NULL. The caller adds to `length`.
+WARPLOG_API char *warplog_text_reserve(warplog_text *text, size_t bytes);
+
+// The text so far with a terminator; "" after a failure.
+WARPLOG_API const char *warplog_text_terminate(warplog_text *text);
+
+// Appends bytes as they are.
+WARPLOG_API void warplog_append(warplog_text *text, const void *data, size_t bytes);
+
+// Appends untrusted bytes as a string.
+WARPLOG_API void warplog_append_string(warplog_text *text, const char *data, size_t bytes,
+                                       warplog_style style);
+
+// Appends a whole value. Vectors and arrays are nested lists, structs name their members, and NULL
+// text is null. A value that was cut ends with its true count, but for JSON, where it keeps its
+// usual shape and the caller says so.
+WARPLOG_API void warplog_append_value(warplog_text *text, warplog_value value, warplog_style style);
+
+enum {
+    WARPLOG_PRINTF_MAX_WIDTH = 4096,     // a larger width or number's precision counts as this
+    WARPLOG_PRINTF_MAX_BYTES = 128 << 10 // a message ends in "..." at the directive that passes it
+};
+
+// Appends what glibc's printf would print in the C locale, unescaped. The format is untrusted: %n
+// does nothing, a value that does not fit its conversion is written in its own way, and a missing
+// one is "(missing)".
+WARPLOG_API void warplog_append_printf(warplog_text *text, const char *format,
+                                       const warplog_value *values, size_t value_count);
+
+WARPLOG_END_C
+
+#endif
