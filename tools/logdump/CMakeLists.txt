@@ -1,0 +1,17 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(logdump ${sources})
+target_link_libraries(logdump PRIVATE warplog Threads::Threads m)
+# For vectorize.h alone: the verbs use only the public API.
+target_include_directories(logdump PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(logdump PRIVATE -fno-trapping-math -fopenmp-simd)
+if(TARGET warplog-collector)
+  target_link_libraries(logdump PRIVATE warplog-collector)
+  target_compile_definitions(logdump PRIVATE LOGDUMP_HAS_COLLECTOR=1)
+endif()
+install(TARGETS logdump EXPORT warplog-targets)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(OUTPUT logdump.1 COMMAND logdump --manual > logdump.1 DEPENDS logdump)
+  add_custom_target(logdump-manual ALL DEPENDS logdump.1)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/logdump.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()

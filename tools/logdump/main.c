@@ -1,0 +1,68 @@
+#include "collect_verb.h"
+#include "names.h"
+#include "options.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+const verb *const verbs[] = {&cat_verb, &info_verb, &recover_verb, NULL};
+
+static const verb *find_verb(const char *name) {
+    for (const verb *const *each = verbs; name && *each; ++each)
+        if (strcmp((*each)->name, name) == 0) return *each;
+    return NULL;
+}
+
+// A first word that is no verb belongs to cat, unless it can hardly be a file.
+static void refuse_mistyped_verb(const char *word) {
+    if (word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0) return;
+    nearest search = {.typed = word};
+    for (const verb *const *each = verbs; *each; ++each) nearest_offer(&search, (*each)->name);
+    warplog_text hint = {0};
+    put_nearest(&hint, &search);
+    fail("'%s' is neither a verb nor a file%s", word, take_text(&hint));
+}
+
+static int run_with(const verb *chosen, char **words) {
+    arguments given = parse_arguments(chosen, words);
+    warplog_text text = {0};
+    if (given.help)
+        put_help(&text, chosen);
+    else if (!given.file_count)
+        fail("%s needs %s; see logdump %s --help", chosen->name, chosen->operands, chosen->name);
+    int status = given.help ? 0 : chosen->run(&given);
+    print(&text);
+    free_arguments(&given);
+    return status;
+}
+
+// A handler, unlike an ignored signal, does not pass to the program that `run` starts.
+static void carry_on(int signal_number) {
+    (void)signal_number;
+}
+
+int main(int argc, char **argv) {
+    const char *first = argc > 1 ? argv[1] : "";
+#if LOGDUMP_HAS_COLLECTOR
+    if (strcmp(first, "collect") == 0) return collect_main(argc - 1, argv + 1);
+#endif
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = carry_on}, NULL);
+    const verb *chosen = find_verb(first);
+    if (chosen) return run_with(chosen, argv + 2);
+
+    warplog_text text = {0};
+    if (argc < 2 || !strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) {
+        put_help(&text, argc > 2 ? find_verb(argv[2]) : NULL);
+    } else if (strcmp(first, "--version") == 0) {
+        put_format(&text, "logdump %s\n", warplog_version());
+    } else if (strcmp(first, "--manual") == 0) {
+        put_manual(&text);
+    } else {
+        refuse_mistyped_verb(first);
+        return run_with(&cat_verb, argv + 1);
+    }
+    if (argc < 2) flush(&text, STDERR_FILENO);
+    print(&text);
+    return argc < 2 ? EXIT_USAGE : 0;
+}
