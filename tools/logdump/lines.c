@@ -176,16 +176,6 @@ static void format_json(const printed_site *site, workspace *space, const warplo
     }
 }
 
-void put_record_json(warplog_text *text, const printer *lines, const warplog_record *record) {
-    workspace space = {.out = *text};
-    warplog_group alone = narrow_group(record->group, 1u << record->lane);
-    format_json(&lines->sites[record->batch->site_index], &space, &alone);
-    *text = space.out;
-    text->length -= 1;
-    space.out.data = NULL;
-    free_workspace(&space);
-}
-
 // ---- Text ----
 
 static char *pad(char *out, const char *until) {
@@ -297,6 +287,15 @@ void printer_format(void *context, workspace *space, const warplog_group *group)
         format_plain_printf(space, group);
     else
         format_text(lines, site, space, group);
+}
+
+void put_record_line(warplog_text *text, const printer *lines, const warplog_record *record) {
+    workspace space = {0};
+    warplog_group alone = narrow_group(record->group, 1u << record->lane);
+    printer_format((void *)lines, &space, &alone);
+    space.out.length -= lines->json;
+    put_text(text, &space.out);
+    free_workspace(&space);
 }
 
 // ---- What a site's lines share ----

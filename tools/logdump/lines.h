@@ -19,13 +19,15 @@ void printer_prepare(void *context);
 void printer_format(void *context, workspace *space, const warplog_group *group);
 void printer_free(printer *lines);
 
-// The parts of one record, for the verbs that quote it. Only the JSON is escaped for good; the
-// others are pieces of a message.
-void put_record_json(warplog_text *text, const printer *lines, const warplog_record *record);
+// One record, for the verbs that quote it. Its JSON has no line end.
+void put_record_line(warplog_text *text, const printer *lines, const warplog_record *record);
+
+// Parts of a record, for a message that is still to be escaped.
 void put_values(warplog_text *text, const warplog_record *record);  // i=3 x=0.5
 void put_message(warplog_text *text, const warplog_record *record); // printf's text, or a condition
 void put_origin(warplog_text *text, const warplog_reader *reader, const warplog_record *record);
 void put_scope_text(warplog_text *text, const warplog_group *group); // step=4 stage=1
+
 void put_scope_member(warplog_text *text, const warplog_group *group);
 
 #endif

@@ -110,9 +110,9 @@ void free_arguments(arguments *given) {
             free(*value_of(given, entry));
 }
 
-bool has_filters(const arguments *given) {
+bool has_record_filters(const arguments *given) {
     for (const option *entry = filter_options; entry->name; ++entry)
-        if (*value_of(given, entry)) return true;
+        if (*value_of(given, entry) && entry->member != offsetof(arguments, event) && entry->member != offsetof(arguments, level)) return true;
     return false;
 }
 

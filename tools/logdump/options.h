@@ -56,7 +56,8 @@ extern const option filter_options[], common_options[];
 arguments parse_arguments(const verb *chosen, char **words);
 void free_arguments(arguments *given);
 
-bool has_filters(const arguments *given);
+// Whether any filter looks at more than a record's site.
+bool has_record_filters(const arguments *given);
 
 // Appends the filters as they were typed: " --event step --block 3".
 void put_filters(warplog_text *text, const arguments *given);

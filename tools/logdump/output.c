@@ -161,6 +161,31 @@ void put_double_member(warplog_text *text, const char *key, double number) {
     put_double(text, number, WARPLOG_STYLE_JSON);
 }
 
+bool next_line(const warplog_text *lines, const char **line, size_t *length) {
+    size_t start = *line ? (size_t)(*line - lines->data) + *length + 1 : 0;
+    if (start >= lines->length) return false;
+    *line = lines->data + start;
+    *length = (size_t)((const char *)rawmemchr(*line, '\n') - *line);
+    return true;
+}
+
+void put_lines(warplog_text *text, const char *before, const warplog_text *lines, const char *after) {
+    size_t length = 0;
+    for (const char *line = NULL; next_line(lines, &line, &length);)
+        put_format(text, "%s%.*s%s", before, (int)length, line, after);
+}
+
+void put_lines_member(warplog_text *text, const char *key, const warplog_text *lines) {
+    put_key(text, key);
+    put(text, "[");
+    size_t length = 0;
+    for (const char *line = NULL; next_line(lines, &line, &length);) {
+        put_comma(text);
+        warplog_append_string(text, line, length, WARPLOG_STYLE_JSON);
+    }
+    put(text, "]");
+}
+
 static size_t characters(const char *text, size_t bytes) {
     size_t count = 0;
     for (size_t i = 0; i < bytes; ++i) count += (text[i] & 0xc0) != 0x80;

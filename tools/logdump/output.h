@@ -45,6 +45,13 @@ void put_string_member(warplog_text *text, const char *key, const char *untruste
 void put_integer_member(warplog_text *text, const char *key, int64_t number);
 void put_double_member(warplog_text *text, const char *key, double number);
 
+// Moves past the next line of a text in which each ends with a newline. Start with `line` NULL.
+bool next_line(const warplog_text *lines, const char **line, size_t *length);
+
+// Each line between two strings; and a JSON member that lists the lines.
+void put_lines(warplog_text *text, const char *before, const warplog_text *lines, const char *after);
+void put_lines_member(warplog_text *text, const char *key, const warplog_text *lines);
+
 // Lines up rows of tab-separated cells, and empties `rows`. `sides` has an l or an r a column.
 void put_table(warplog_text *text, warplog_text *rows, const char *sides);
 

@@ -252,6 +252,30 @@ void source_close_cursor(warplog_cursor *cursor) {
     warplog_cursor_close(cursor);
 }
 
+moment moment_of(const warplog_record *record) {
+    return (moment){record->group->time_ns, record->group->order, record->batch->file->index, record->lane};
+}
+
+int compare_moments(moment a, moment b) {
+    ORDER_BY(a.time_ns, b.time_ns);
+    ORDER_BY(a.file, b.file);
+    ORDER_BY(a.order, b.order);
+    ORDER_BY(a.lane, b.lane);
+    return 0;
+}
+
+warplog_cursor *seek_record(source *log, moment when, warplog_record *record) {
+    warplog_query whole = log->query;
+    log->query.time_ns = (warplog_range){true, when.time_ns, when.time_ns};
+    log->query.with_scopes = true;
+    warplog_cursor *cursor = source_cursor(log, NULL, NULL);
+    log->query = whole;
+    while (warplog_cursor_next(cursor, record))
+        if (compare_moments(moment_of(record), when) == 0) return cursor;
+    record->group = NULL;
+    return cursor;
+}
+
 static bool count_batch(void *context, unsigned worker, const warplog_batch *batch) {
     (void)worker;
     __atomic_fetch_add((uint64_t *)context + batch->site_index, batch->rows, __ATOMIC_RELAXED);
@@ -260,9 +284,7 @@ static bool count_batch(void *context, unsigned worker, const warplog_batch *bat
 
 uint64_t *source_counts(source *log) {
     uint64_t *counts = allocate(warplog_reader_site_count(log->reader), sizeof *counts);
-    arguments by_record = *log->given;
-    by_record.event = by_record.level = NULL;
-    if (has_filters(&by_record))
+    if (has_record_filters(log->given))
         source_scan(log, plan_no_fields, count_batch, counts);
     else
         EACH_SITE(site, log->reader) counts[site->index] = source_takes(log, site) ? site->records : 0;
@@ -331,16 +353,4 @@ void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state st
                totals.records, totals.lost, totals.suppressed, totals.let_go,
                totals.unfinished_bytes, totals.damaged_bytes);
     put_string_member(text, "state", warplog_state_name(state));
-}
-
-void put_lines_member(warplog_text *text, const char *key, warplog_text *lines) {
-    put_key(text, key);
-    put(text, "[");
-    for (const char *line = warplog_text_terminate(lines); *line; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-        put_comma(text);
-        warplog_append_string(text, line, length, WARPLOG_STYLE_JSON);
-        line += length;
-    }
-    put(text, "]");
 }

@@ -48,6 +48,19 @@ void source_scan(source *log, site_planner *planner, warplog_visitor *visit, voi
 warplog_cursor *source_cursor(source *log, site_planner *planner, void *context);
 void source_close_cursor(warplog_cursor *cursor);
 
+// A record's place in the log's order.
+typedef struct moment {
+    int64_t time_ns;
+    uint64_t order;
+    uint32_t file, lane;
+} moment;
+
+moment moment_of(const warplog_record *record);
+int compare_moments(moment a, moment b);
+
+// Finds a record again, with its scopes, or sets `group` to NULL. It lasts until the cursor closes.
+warplog_cursor *seek_record(source *log, moment when, warplog_record *record);
+
 // The records of each site that meet the query, by site index, to be freed.
 uint64_t *source_counts(source *log);
 
@@ -58,9 +71,6 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
 
 // Members "records", "lost" and the other totals, and "state".
 void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state state);
-
-// A member that lists the lines of `lines`.
-void put_lines_member(warplog_text *text, const char *key, warplog_text *lines);
 
 int64_t monotonic_ns(void);
 
