@@ -1,3 +1,8 @@
+get_target_property(library_sources warplog SOURCES)
+if(NOT library_sources MATCHES where_parse)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/src/log/query query)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(logdump ${sources})
 target_link_libraries(logdump PRIVATE warplog Threads::Threads m)

@@ -76,7 +76,8 @@ static void identify_sites(side sides[2]) {
 
 static actor actor_of(const warplog_group *group) {
     const warplog_batch *batch = group->batch;
-    return (actor){batch->file->index, batch->device, batch->device == WARPLOG_HOST ? group->block_x : group->launch};
+    return (actor){batch->file->index, batch->device,
+                   batch->device == WARPLOG_HOST ? group->block_x : group->launch};
 }
 
 static void plan_actors(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
@@ -98,7 +99,8 @@ static bool list_actors(void *context, unsigned worker, const warplog_batch *bat
 }
 
 static int compare_ordinals(const void *left, const void *right) {
-    const actor *a = &(*(const ordinal *const *)left)->who, *b = &(*(const ordinal *const *)right)->who;
+    const actor *a = &(*(const ordinal *const *)left)->who,
+                *b = &(*(const ordinal *const *)right)->who;
     ORDER_BY(a->file, b->file);
     ORDER_BY(a->device, b->device);
     ORDER_BY(a->number, b->number);
@@ -109,7 +111,8 @@ static void number_actors(side *run) {
     source_scan(&run->log, plan_actors, list_actors, run);
     ordinal **all = (ordinal **)map_values(&run->ordinals, compare_ordinals);
     for (size_t i = 1; i < run->ordinals.count; ++i)
-        if (all[i]->who.file == all[i - 1]->who.file && all[i]->who.device == all[i - 1]->who.device)
+        if (all[i]->who.file == all[i - 1]->who.file &&
+            all[i]->who.device == all[i - 1]->who.device)
             all[i]->place = all[i - 1]->place + 1;
     free(all);
 }
@@ -123,7 +126,8 @@ void advance_side(side *run) {
     const warplog_batch *batch = record->batch;
     const aligned_site *site = &run->sites[batch->site_index];
     // Two single files are compared whatever their ranks.
-    run->key = (lineage){warplog_reader_file(run->log.reader, 1) ? batch->file->rank : 0, site->identity, {0}};
+    run->key = (lineage){
+        warplog_reader_file(run->log.reader, 1) ? batch->file->rank : 0, site->identity, {0}};
     for (size_t i = 0; site->key_fields && site->key_fields[i]; ++i)
         run->key.parts[i] = (uint64_t)field_integer(record, site->key_fields[i]);
     if (site->key_fields) return;

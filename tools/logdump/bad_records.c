@@ -11,7 +11,14 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-typedef enum role { ROLE_NONE, ROLE_OPERATION, ROLE_ERROR, ROLE_BOUNDS, ROLE_STRUCTURE, ROLE_SOLVER } role;
+typedef enum role {
+    ROLE_NONE,
+    ROLE_OPERATION,
+    ROLE_ERROR,
+    ROLE_BOUNDS,
+    ROLE_STRUCTURE,
+    ROLE_SOLVER
+} role;
 
 typedef struct site_plan {
     role role;
@@ -111,7 +118,8 @@ static bool name_scalar(void *context, const scalar *candidate) {
                            (int64_t)(n->offset_bytes / n->value.field->type->size_bytes));
     put_key(&n->found->members, "value");
     put_scalar(&n->found->members, candidate, n->value, WARPLOG_STYLE_JSON);
-    double value = warplog_scalar_to_double(candidate->type, (const char *)n->value.data + n->offset_bytes);
+    double value =
+        warplog_scalar_to_double(candidate->type, (const char *)n->value.data + n->offset_bytes);
     put_format(&n->found->message, " is %s", isnan(value) ? "NaN" : value < 0 ? "-Inf" : "Inf");
     return false;
 }
@@ -123,7 +131,8 @@ static void describe_float(search *s, finding *found, const warplog_record *reco
     naming n = {found, warplog_record_value(record, field), 0};
     n.offset_bytes = (uint64_t)(scalar_data - (const char *)n.value.data);
     walk_scalars(n.value.field, n.value.count, name_scalar, &n);
-    put_format(&found->message, " in event %s at %s:%u", site->event, base_name(site->file), site->line);
+    put_format(&found->message, " in event %s at %s:%u", site->event, base_name(site->file),
+               site->line);
     put_string_member(&found->members, "origin", "field");
     put_site_members(found, site);
     add_values(found, record);
@@ -138,14 +147,16 @@ static void report_floats(search *s, const warplog_batch *batch, const strand *f
     finding *found = finding_at(s, batch->site, &key);
     found->count += count;
     found->noun = "value";
-    for (const warplog_group *group = batch->groups; group < batch->groups + batch->group_count; ++group) {
+    for (const warplog_group *group = batch->groups; group < batch->groups + batch->group_count;
+         ++group) {
         warplog_record start = first_record(group);
         if (!is_earliest(found, &start) ||
             !field_census(plan, first, batch, group->first_row, group->rows).counts[is_inf])
             continue;
         EACH_RECORD(record, group) {
             const char *bad = field_census(plan, first, batch, record.row, 1).first[is_inf];
-            if (bad && is_earliest(found, &record)) describe_float(s, found, &record, first->field, bad);
+            if (bad && is_earliest(found, &record))
+                describe_float(s, found, &record, first->field, bad);
         }
     }
     pthread_mutex_unlock(&s->lock);
@@ -180,20 +191,23 @@ static void put_form(warplog_text *text, const char *form, const warplog_record 
 }
 
 // A member from a field of the record, if it has the field.
-static void put_field_member(finding *found, const char *key, const warplog_record *record, const char *name) {
+static void put_field_member(finding *found, const char *key, const warplog_record *record,
+                             const char *name) {
     warplog_value value = warplog_record_find(record, name);
     if (!value.field) return;
     put_key(&found->members, key);
     warplog_append_value(&found->members, value, WARPLOG_STYLE_JSON);
 }
 
-static void put_field_members(finding *found, const warplog_record *record, const char *const *names) {
+static void put_field_members(finding *found, const warplog_record *record,
+                              const char *const *names) {
     put_field_member(found, "operand", record, "name");
     for (; *names; ++names) put_field_member(found, *names, record, *names);
 }
 
 // The form that follows the field's value in `forms`, a list of pairs, or else the last item.
-static const char *choose_form(const warplog_record *record, const char *field, const char *const *forms) {
+static const char *choose_form(const warplog_record *record, const char *field,
+                               const char *const *forms) {
     warplog_text value = {0};
     put_field(&value, record, field);
     while (forms[1] && strcmp(forms[0], warplog_text_terminate(&value)) != 0) forms += 2;
@@ -204,8 +218,9 @@ static const char *choose_form(const warplog_record *record, const char *field, 
 static void describe_bounds(finding *found, const warplog_record *record) {
     const warplog_site *site = record->batch->site;
     put_form(&found->message,
-             field_integer(record, "axis") ? "column {index} is outside {name}, which has {size} columns"
-                                           : "index {index} is outside {name}, whose size is {size}",
+             field_integer(record, "axis")
+                 ? "column {index} is outside {name}, which has {size} columns"
+                 : "index {index} is outside {name}, whose size is {size}",
              record);
     put_format(&found->message, ", at %s:%u", base_name(site->file), site->line);
     put_field_members(found, record, (const char *const[]){"index", "size", "axis", NULL});
@@ -214,27 +229,39 @@ static void describe_bounds(finding *found, const warplog_record *record) {
 
 static void describe_structure(finding *found, const warplog_record *record) {
     static const char *const forms[] = {
-        "one_based", "its offsets start at 1, so it looks one-based",
-        "first_offset", "its first offset is {value}, not 0",
-        "falling_offset", "the offset {value} at position {index}, of row {row}, is out of order with {limit}",
-        "last_offset", "its last offset is {value}, but it has {limit} nonzeros",
-        "column", "row {row} has column {value} at position {index}, but there are {limit} columns",
-        "row", "entry {index} has row {value}, but there are {limit} rows",
-        "{problem}: {value} at position {index}", NULL};
+        "one_based",
+        "its offsets start at 1, so it looks one-based",
+        "first_offset",
+        "its first offset is {value}, not 0",
+        "falling_offset",
+        "the offset {value} at position {index}, of row {row}, is out of order with {limit}",
+        "last_offset",
+        "its last offset is {value}, but it has {limit} nonzeros",
+        "column",
+        "row {row} has column {value} at position {index}, but there are {limit} columns",
+        "row",
+        "entry {index} has row {value}, but there are {limit} rows",
+        "{problem}: {value} at position {index}",
+        NULL};
     put_form(&found->message, "{name} is malformed, in {op} at {file}:{line}: ", record);
     put_form(&found->message, choose_form(record, "problem", forms), record);
-    put_field_members(found, record, (const char *const[]){"op", "problem", "row", "index", "value", "limit", "file", "line", NULL});
+    put_field_members(found, record,
+                      (const char *const[]){"op", "problem", "row", "index", "value", "limit",
+                                            "file", "line", NULL});
 }
 
 static void describe_solver(finding *found, const warplog_record *record) {
     static const char *const forms[] = {"max_iterations", "it ran out of iterations",
-                                        "indefinite", "the matrix is not positive definite",
-                                        "not_finite", "a value was not finite",
-                                        "it broke down", NULL};
+                                        "indefinite",     "the matrix is not positive definite",
+                                        "not_finite",     "a value was not finite",
+                                        "it broke down",  NULL};
     put_form(&found->message, "CG on {name} at {file}:{line} stopped with {stop}: ", record);
     put(&found->message, choose_form(record, "stop", forms));
     warplog_text words = {0};
-    put_form(&words, "after {iterations} iterations the residual is {residual}, against a tolerance of {tolerance}", record);
+    put_form(&words,
+             "after {iterations} iterations the residual is {residual}, against a tolerance of "
+             "{tolerance}",
+             record);
     add_detail(found, &words);
     if (field_integer(record, "row") >= 0) {
         put_form(&words, "Jacobi cannot use the diagonal entry of row {row}", record);
@@ -242,13 +269,15 @@ static void describe_solver(finding *found, const warplog_record *record) {
         put_field_member(found, "index", record, "row");
     }
     put_string_member(&found->members, "op", "cg");
-    put_field_members(found, record, (const char *const[]){"stop", "iterations", "residual", "tolerance", "file", "line", NULL});
+    put_field_members(
+        found, record,
+        (const char *const[]){"stop", "iterations", "residual", "tolerance", "file", "line", NULL});
 }
 
 static void describe_error(finding *found, const warplog_record *record) {
     const warplog_site *site = record->batch->site;
-    put_format(&found->message, *site->message ? "%s failed at %s:%u: " : "%s at %s:%u", site->event,
-               base_name(site->file), site->line);
+    put_format(&found->message, *site->message ? "%s failed at %s:%u: " : "%s at %s:%u",
+               site->event, base_name(site->file), site->line);
     put_message(&found->message, record);
     put_site_members(found, site);
     add_values(found, record);
@@ -260,30 +289,31 @@ static const struct {
     const char *kind;
     const char *folding; // records fold where this form of them is the same
     void (*describe)(finding *, const warplog_record *);
-} roles[] = {
-    [ROLE_ERROR] = {NULL, NULL, WARPLOG_LEVEL_ERROR, "error", "", describe_error},
-    [ROLE_BOUNDS] = {"out_of_bounds", "axis", WARPLOG_LEVEL_ERROR, "out_of_bounds", "{name}", describe_bounds},
-    [ROLE_STRUCTURE] = {"bad_structure", "problem", WARPLOG_LEVEL_ERROR, "bad_structure",
-                        "{name} {problem} {file} {line}", describe_structure},
-    [ROLE_SOLVER] = {"cg.stop", "stop", WARPLOG_LEVEL_WARN, "solver", "{name} {stop} {file} {line}", describe_solver}};
+} roles[] = {[ROLE_ERROR] = {NULL, NULL, WARPLOG_LEVEL_ERROR, "error", "", describe_error},
+             [ROLE_BOUNDS] = {"out_of_bounds", "axis", WARPLOG_LEVEL_ERROR, "out_of_bounds",
+                              "{name}", describe_bounds},
+             [ROLE_STRUCTURE] = {"bad_structure", "problem", WARPLOG_LEVEL_ERROR, "bad_structure",
+                                 "{name} {problem} {file} {line}", describe_structure},
+             [ROLE_SOLVER] = {"cg.stop", "stop", WARPLOG_LEVEL_WARN, "solver",
+                              "{name} {stop} {file} {line}", describe_solver}};
 
 static void check_errors(search *s, role of, const warplog_batch *batch) {
     warplog_text key = {0};
     finding *found = NULL;
     pthread_mutex_lock(&s->lock);
     for (uint32_t i = 0; i < batch->group_count; ++i) EACH_RECORD(record, &batch->groups[i]) {
-        if (!found || *roles[of].folding) {
-            put(&key, roles[of].kind);
-            put_form(&key, roles[of].folding, &record);
-            found = finding_at(s, batch->site, &key);
+            if (!found || *roles[of].folding) {
+                put(&key, roles[of].kind);
+                put_form(&key, roles[of].folding, &record);
+                found = finding_at(s, batch->site, &key);
+            }
+            found->count += 1;
+            if (!is_earliest(found, &record)) continue;
+            restart_finding(s->result, found, roles[of].kind, &record);
+            found->noun = "time";
+            found->site = batch->site;
+            roles[of].describe(found, &record);
         }
-        found->count += 1;
-        if (!is_earliest(found, &record)) continue;
-        restart_finding(s->result, found, roles[of].kind, &record);
-        found->noun = "time";
-        found->site = batch->site;
-        roles[of].describe(found, &record);
-    }
     pthread_mutex_unlock(&s->lock);
     free(key.data);
 }
@@ -297,7 +327,8 @@ static void count_suppressed(diagnosis *result, const warplog_file_note *note) {
         if (!site || strcmp(site->event, note->name) != 0) continue;
         warplog_text place = {0};
         put_format(&place, "%s:%u", site->file, site->line);
-        if (!*note->text || strcmp(note->text, warplog_text_terminate(&place)) == 0) findings[count++] = *each;
+        if (!*note->text || strcmp(note->text, warplog_text_terminate(&place)) == 0)
+            findings[count++] = *each;
         free(place.data);
     }
     if (count == 1) ((finding *)findings[0])->count += note->number;
@@ -309,7 +340,9 @@ static void count_suppressed(diagnosis *result, const warplog_file_note *note) {
 
 static role role_of(const warplog_site *site) {
     operation_layout *layout = operation_layout_of(site);
-    role found = layout ? ROLE_OPERATION : site->level == WARPLOG_LEVEL_ERROR ? ROLE_ERROR : ROLE_NONE;
+    role found = layout                               ? ROLE_OPERATION
+                 : site->level == WARPLOG_LEVEL_ERROR ? ROLE_ERROR
+                                                      : ROLE_NONE;
     free(layout);
     for (role each = ROLE_BOUNDS; each <= ROLE_SOLVER; ++each)
         if (strcmp(site->event, roles[each].event) == 0 && site->level == roles[each].level &&
@@ -325,8 +358,10 @@ static void prepare_floats(const diagnosis *result, const warplog_site *site, si
         const char *field = site->fields[each->field].name;
         warplog_text qualified = {0};
         put_format(&qualified, "%s.%s", site->event, field);
-        *APPEND(plan->allows_inf, count) = allows_inf(result, site->event) || allows_inf(result, field) ||
-            allows_inf(result, each->name) || allows_inf(result, warplog_text_terminate(&qualified));
+        *APPEND(plan->allows_inf, count) = allows_inf(result, site->event) ||
+                                           allows_inf(result, field) ||
+                                           allows_inf(result, each->name) ||
+                                           allows_inf(result, warplog_text_terminate(&qualified));
         free(qualified.data);
     }
 }
@@ -342,7 +377,8 @@ static void prepare_sites(search *s) {
     }
     EACH_SITE(site, log->reader) {
         site_plan *plan = &s->sites[site->index];
-        bool is_told = has_bad_operations && (!strcmp(site->site->event, "spmv.row") || !strcmp(site->site->event, "cg.iteration"));
+        bool is_told = has_bad_operations && (!strcmp(site->site->event, "spmv.row") ||
+                                              !strcmp(site->site->event, "cg.iteration"));
         if (!is_told && (plan->role == ROLE_NONE || plan->role == ROLE_ERROR))
             prepare_floats(s->result, site->site, plan);
     }
@@ -380,10 +416,12 @@ void find_bad_records(diagnosis *result) {
     result->record_count = s.records;
     result->operation_count = s.operations;
     if (!has_record_filters(result->log->given)) EACH_FILE(file, reader) {
-        for (size_t i = 0; i < file->note_count; ++i)
-            if (file->notes[i].kind == WARPLOG_NOTE_SUPPRESSED) count_suppressed(result, &file->notes[i]);
-    }
-    EACH_SITE(site, reader) free_strands(s.sites[site->index].strands), free(s.sites[site->index].allows_inf);
+            for (size_t i = 0; i < file->note_count; ++i)
+                if (file->notes[i].kind == WARPLOG_NOTE_SUPPRESSED)
+                    count_suppressed(result, &file->notes[i]);
+        }
+    EACH_SITE(site, reader)
+    free_strands(s.sites[site->index].strands), free(s.sites[site->index].allows_inf);
     free(s.sites);
     if (s.has_bad_operation) follow_operations(result);
 }

@@ -5,8 +5,10 @@
 
 enum { FOLLOW_PAUSE_MS = 20 };
 
-static void plan_chosen_fields(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
-    if (!(site->site->flags & WARPLOG_SITE_PRINTF)) plan->fields = source_fields(context, site->site);
+static void plan_chosen_fields(void *context, const warplog_log_site *site,
+                               warplog_site_plan *plan) {
+    if (!(site->site->flags & WARPLOG_SITE_PRINTF))
+        plan->fields = source_fields(context, site->site);
 }
 
 // Pauses, and says whether anyone still reads the output.
@@ -23,7 +25,11 @@ static int run_cat(const arguments *given) {
     log.query.tail = given->tail ? parse_count("tail", given->tail) : 0;
     if (given->tail && !log.query.tail) fail("--tail: the count must be at least 1");
     printer lines = {.log = &log, .json = given->json, .colour = wants_colour(STDOUT_FILENO)};
-    stream to = {printer_prepare, printer_format, &lines, STDOUT_FILENO, log.threads,
+    stream to = {printer_prepare,
+                 printer_format,
+                 &lines,
+                 STDOUT_FILENO,
+                 log.threads,
                  .limited = given->head,
                  .records_left = given->head ? parse_count("head", given->head) : 0};
     warplog_cursor *cursor = source_cursor(&log, plan_chosen_fields, &log);

@@ -19,11 +19,12 @@ const verb check_verb = {
     .name = "check",
     .operands = "FILE...",
     .summary = "Say what went wrong first",
-    .description = "Names the operation or site where a NaN or an infinity was born, what it spread "
-                   "through and where it vanished; also accesses out of bounds, malformed matrices, "
-                   "error records, solves that failed, and crashes. Findings come earliest first, "
-                   "with repeats folded. It exits with 1 if it finds any, with 0 only for a whole "
-                   "log, and otherwise with 3.",
+    .description =
+        "Names the operation or site where a NaN or an infinity was born, what it spread "
+        "through and where it vanished; also accesses out of bounds, malformed matrices, "
+        "error records, solves that failed, and crashes. Findings come earliest first, "
+        "with repeats folded. It exits with 1 if it finds any, with 0 only for a whole "
+        "log, and otherwise with 3.",
     .example = "logdump check --allow-inf 'mask*' run.*.wlog",
     .options = options,
     .run = run_check};

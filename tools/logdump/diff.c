@@ -81,21 +81,29 @@ static warplog_value next_value(const warplog_field *field, const uint64_t **sto
     return value;
 }
 
-static difference_kind compare(const contest *c, const copy *a, const copy *b, const account *told) {
+static difference_kind compare(const contest *c, const copy *a, const copy *b,
+                               const account *told) {
     if (is_operation(c, 0, a))
-        return compare_operations((const operation *)a->data, (const operation *)b->data, c->within, told);
+        return compare_operations((const operation *)a->data, (const operation *)b->data, c->within,
+                                  told);
     const warplog_site *first = site_of(c, 0, a), *second = site_of(c, 1, b);
     const aligned_site *own = &c->sides[0].sites[a->site], *other = &c->sides[1].sites[b->site];
     // A line that only one run has may just have moved.
-    if (first->line != second->line && !own->key_fields && (own->is_in_other_run || other->is_in_other_run)) {
-        if (told) put_format(told->message, ": the second run is at %s:%u", base_name(second->file), second->line);
+    if (first->line != second->line && !own->key_fields &&
+        (own->is_in_other_run || other->is_in_other_run)) {
+        if (told)
+            put_format(told->message, ": the second run is at %s:%u", base_name(second->file),
+                       second->line);
         return DIFFERENT_SITE;
     }
-    if (a->bytes == b->bytes && memcmp(a->data, b->data, a->bytes - sizeof *a) == 0) return DIFFERENT_NOT;
+    if (a->bytes == b->bytes && memcmp(a->data, b->data, a->bytes - sizeof *a) == 0)
+        return DIFFERENT_NOT;
     const uint64_t *left = a->data, *right = b->data;
     for (uint32_t i = 0; i < first->field_count; ++i) {
-        warplog_value x = next_value(&first->fields[i], &left), y = next_value(&second->fields[i], &right);
-        if (!(own->ignored >> i & 1) && values_differ(x, y, c->within, told)) return DIFFERENT_VALUE;
+        warplog_value x = next_value(&first->fields[i], &left),
+                      y = next_value(&second->fields[i], &right);
+        if (!(own->ignored >> i & 1) && values_differ(x, y, c->within, told))
+            return DIFFERENT_VALUE;
     }
     return DIFFERENT_NOT;
 }
@@ -114,7 +122,8 @@ static difference *count_difference(contest *c, difference_kind kind, int run, c
         return found;
     }
     const warplog_site *site = site_of(c, run, at);
-    put_format(&found->message, "event %s at %s:%u", site->event, base_name(site->file), site->line);
+    put_format(&found->message, "event %s at %s:%u", site->event, base_name(site->file),
+               site->line);
     put_string_member(&found->members, "event", site->event);
     put_string_member(&found->members, "file", site->file);
     put_integer_member(&found->members, "line", site->line);
@@ -132,7 +141,8 @@ static void pair(contest *c, const copy *a, const copy *b) {
 // What the other log may have lost is no difference.
 static void leave_unpaired(contest *c, int run, const copy *alone) {
     c->unpaired += c->has_gaps[!run];
-    difference *found = c->has_gaps[!run] ? NULL : count_difference(c, DIFFERENT_PRESENCE, run, alone);
+    difference *found =
+        c->has_gaps[!run] ? NULL : count_difference(c, DIFFERENT_PRESENCE, run, alone);
     if (!found) return;
     put_format(&found->message, ": only the %s run has it", run ? "second" : "first");
     put_string_member(&found->members, "only_in", run ? "b" : "a");
@@ -212,8 +222,10 @@ static void compare_endings(contest *c) {
         const warplog_file *crashed = crashed_file(&c->sides[run]);
         if (!crashed || crashed_file(&c->sides[!run]) || c->has_gaps[!run]) continue;
         difference *found = map_get(&c->differences, "", 1);
-        *found = (difference){.kind = DIFFERENT_ENDING, .count = 1, .run = run, .near_ns = INT64_MAX};
-        put_format(&found->message, "only the %s run crashed: %s", run ? "second" : "first", crashed->ending);
+        *found =
+            (difference){.kind = DIFFERENT_ENDING, .count = 1, .run = run, .near_ns = INT64_MAX};
+        put_format(&found->message, "only the %s run crashed: %s", run ? "second" : "first",
+                   crashed->ending);
     }
 }
 
@@ -226,23 +238,28 @@ static int compare_differences(const void *left, const void *right) {
     return compare_moments(a->when, b->when);
 }
 
-static void put_difference(warplog_text *text, contest *c, const printer *lines, difference *found) {
-    static const char *const kinds[] = {"", "operation", "output", "value", "site", "missing", "ending", "input"};
+static void put_difference(warplog_text *text, contest *c, const printer *lines,
+                           difference *found) {
+    static const char *const kinds[] = {"",     "operation", "output", "value",
+                                        "site", "missing",   "ending", "input"};
     source *log = &c->sides[found->run].log;
     warplog_record record = {0};
-    warplog_cursor *cursor = found->kind == DIFFERENT_ENDING ? NULL : seek_record(log, found->when, &record);
+    warplog_cursor *cursor =
+        found->kind == DIFFERENT_ENDING ? NULL : seek_record(log, found->when, &record);
     if (lines->json) {
         put_comma(text), put(text, "{");
         put_string_member(text, "kind", kinds[found->kind]);
         put_string_member(text, "message", warplog_text_terminate(&found->message));
         put_integer_member(text, "count", (int64_t)found->count);
         put_text(text, &found->members);
-        if (record.group) put_key(text, "record"), put_record_line(text, &lines[found->run], &record);
+        if (record.group)
+            put_key(text, "record"), put_record_line(text, &lines[found->run], &record);
         put(text, "}");
     } else {
         warplog_text words = {0};
         put_safe(text, warplog_text_terminate(&found->message));
-        if (record.group) put(&words, "at "), put_origin(&words, log->reader, &record), put(text, "\n    ");
+        if (record.group)
+            put(&words, "at "), put_origin(&words, log->reader, &record), put(text, "\n    ");
         if (found->count > 1) put_format(&words, "; %" PRIu64 " times in all", found->count);
         put_safe(text, warplog_text_terminate(&words));
         put(text, "\n");
@@ -256,14 +273,19 @@ static void put_summary(warplog_text *text, const contest *c) {
     put(text, count ? "\nThe runs differ at " : "No difference");
     if (count) put_count(text, count, "place");
     put(text, " in "), put_count(text, c->compared, "pair"), put(text, " of records");
-    put(text, !c->gaps.length ? ".\n" : count ? ", though a gap in a log can misalign a thread's records.\n" : ", but the logs are not whole.\n");
-    if (c->unpaired) put(text, "Not compared: "), put_count(text, c->unpaired, "record"), put(text, " that the other log may have missed.\n");
+    put(text, !c->gaps.length ? ".\n"
+              : count         ? ", though a gap in a log can misalign a thread's records.\n"
+                              : ", but the logs are not whole.\n");
+    if (c->unpaired)
+        put(text, "Not compared: "), put_count(text, c->unpaired, "record"),
+            put(text, " that the other log may have missed.\n");
     put_text(text, &c->gaps);
 }
 
 static void print_differences(contest *c, bool json) {
     difference **all = (difference **)map_values(&c->differences, compare_differences);
-    printer lines[2] = {{.log = &c->sides[0].log, .json = json}, {.log = &c->sides[1].log, .json = json}};
+    printer lines[2] = {{.log = &c->sides[0].log, .json = json},
+                        {.log = &c->sides[1].log, .json = json}};
     printer_prepare(&lines[0]), printer_prepare(&lines[1]);
     warplog_text text = {0};
     if (json) put(&text, "{\"differences\":[");
@@ -272,7 +294,8 @@ static void print_differences(contest *c, bool json) {
         put_difference(&text, c, lines, all[i]);
     }
     if (json) {
-        put_format(&text, "],\"places\":%zu,\"compared\":%" PRIu64 ",\"unpaired\":%" PRIu64, c->differences.count, c->compared, c->unpaired);
+        put_format(&text, "],\"places\":%zu,\"compared\":%" PRIu64 ",\"unpaired\":%" PRIu64,
+                   c->differences.count, c->compared, c->unpaired);
         put_lines_member(&text, "gaps", &c->gaps);
         put(&text, "}\n");
     } else {
@@ -301,7 +324,8 @@ static void open_sides(contest *c, const arguments *given) {
 }
 
 static int run_diff(const arguments *given) {
-    contest c = {.within = {given->rtol || given->atol, given->rtol ? parse_tolerance("rtol", given->rtol) : 0,
+    contest c = {.within = {given->rtol || given->atol,
+                            given->rtol ? parse_tolerance("rtol", given->rtol) : 0,
                             given->atol ? parse_tolerance("atol", given->atol) : 0},
                  .queues = MAP_OF(queue),
                  .differences = MAP_OF(difference),
@@ -311,7 +335,9 @@ static int run_diff(const arguments *given) {
     pair_all(&c);
     compare_endings(&c);
     for (int run = 0; run < 2; ++run) put_gaps(&c.gaps, c.sides[run].log.reader, "", true);
-    int status = c.differences.count ? EXIT_FOUND : c.has_gaps[0] || c.has_gaps[1] ? EXIT_INCOMPLETE : 0;
+    int status = c.differences.count              ? EXIT_FOUND
+                 : c.has_gaps[0] || c.has_gaps[1] ? EXIT_INCOMPLETE
+                                                  : 0;
     set_closed_pipe_status(status);
     print_differences(&c, given->json);
     for (int run = 0; run < 2; ++run) {
@@ -325,7 +351,9 @@ static int run_diff(const arguments *given) {
 }
 
 static const option options[] = {
-    OPTION("rtol", rtol, "X", .help = "Let floats differ by this share of the larger. Operands are then compared by their range and norm."),
+    OPTION("rtol", rtol, "X",
+           .help = "Let floats differ by this share of the larger. Operands are then compared by "
+                   "their range and norm."),
     OPTION("atol", atol, "X", .help = "Let floats differ by this much more."),
     {0}};
 
@@ -333,11 +361,12 @@ const verb diff_verb = {
     .name = "diff",
     .operands = "FIRST SECOND",
     .summary = "Say where two runs part",
-    .description = "Pairs operations by their sequence numbers, and other records by site, launch "
-                   "order, thread and occurrence, so that timing and scheduling never count. It is "
-                   "exact by default, and names the first difference. For parallel jobs, give all "
-                   "files of one and then all of the other. A record takes about 200 bytes while it "
-                   "waits for its twin, and a launch 70.",
+    .description =
+        "Pairs operations by their sequence numbers, and other records by site, launch "
+        "order, thread and occurrence, so that timing and scheduling never count. It is "
+        "exact by default, and names the first difference. For parallel jobs, give all "
+        "files of one and then all of the other. A record takes about 200 bytes while it "
+        "waits for its twin, and a launch 70.",
     .example = "logdump diff --rtol 1e-9 gpu.wlog cpu.wlog",
     .options = options,
     .run = run_diff};

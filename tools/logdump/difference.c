@@ -20,8 +20,9 @@ static bool operands_differ(const operand *a, const operand *b, tolerance within
     if (!within.is_set || !strchr("fb", a->type[0])) return true;
     // An extreme near zero is as uncertain as the largest element.
     double largest = fmax(fmax(fabs(a->min), fabs(a->max)), fmax(fabs(b->min), fabs(b->max)));
-    return a->nan_count != b->nan_count || a->inf_count != b->inf_count || a->first_bad != b->first_bad ||
-           !are_close(a->min, b->min, largest, within) || !are_close(a->max, b->max, largest, within) ||
+    return a->nan_count != b->nan_count || a->inf_count != b->inf_count ||
+           a->first_bad != b->first_bad || !are_close(a->min, b->min, largest, within) ||
+           !are_close(a->max, b->max, largest, within) ||
            !are_close(a->norm, b->norm, fmax(a->norm, b->norm), within);
 }
 
@@ -31,7 +32,8 @@ static void put_pair(warplog_text *text, const char *what, double a, double b) {
 }
 
 static void put_operand_json(warplog_text *text, const char *key, const operand *of) {
-    put_format(text, ",\"%s\":{\"rows\":%" PRIu64 ",\"cols\":%" PRIu64 ",\"nan_count\":%" PRIu64
+    put_format(text,
+               ",\"%s\":{\"rows\":%" PRIu64 ",\"cols\":%" PRIu64 ",\"nan_count\":%" PRIu64
                ",\"inf_count\":%" PRIu64 ",\"digest\":%" PRIu64,
                key, of->rows, of->cols, of->nan_count, of->inf_count, of->digest);
     put_double_member(text, "min", of->min);
@@ -40,11 +42,13 @@ static void put_operand_json(warplog_text *text, const char *key, const operand 
     put(text, "}");
 }
 
-static void describe_operands(const account *told, const char *role, const operand *a, const operand *b) {
+static void describe_operands(const account *told, const char *role, const operand *a,
+                              const operand *b) {
     warplog_text *text = told->message;
     put_format(text, ": the %s %s differs, with ", role, a->name);
     if (a->rows != b->rows || a->cols != b->cols)
-        put_format(text, "shape %" PRIu64 "x%" PRIu64 " against %" PRIu64 "x%" PRIu64, a->rows, a->cols, b->rows, b->cols);
+        put_format(text, "shape %" PRIu64 "x%" PRIu64 " against %" PRIu64 "x%" PRIu64, a->rows,
+                   a->cols, b->rows, b->cols);
     else if (a->nan_count != b->nan_count)
         put_pair(text, "NaN count", (double)a->nan_count, (double)b->nan_count);
     else if (a->inf_count != b->inf_count)
@@ -71,7 +75,8 @@ difference_kind compare_operations(const operation *a, const operation *b, toler
         return DIFFERENT_OPERATION;
     }
     size_t input = 0;
-    while (input < a->input_count && !operands_differ(&a->inputs[input], &b->inputs[input], within)) ++input;
+    while (input < a->input_count && !operands_differ(&a->inputs[input], &b->inputs[input], within))
+        ++input;
     bool has_other_input = input < a->input_count;
     if (!operands_differ(&a->output, &b->output, within)) {
         if (!has_other_input) return DIFFERENT_NOT;
@@ -93,23 +98,31 @@ difference_kind compare_operations(const operation *a, const operation *b, toler
 // ---- Values ----
 
 static size_t text_length(const scalar *at, warplog_value value) {
-    bool counted = warplog_field_has_run_time_count(value.field) && value.field->rank == 1 && !value.field->type->member_count;
-    return counted ? at->text_bytes : strnlen((const char *)value.data + at->offset_bytes, at->text_bytes);
+    bool counted = warplog_field_has_run_time_count(value.field) && value.field->rank == 1 &&
+                   !value.field->type->member_count;
+    return counted ? at->text_bytes
+                   : strnlen((const char *)value.data + at->offset_bytes, at->text_bytes);
 }
 
 static bool scalars_differ(const scalar *a, warplog_value in_a, const scalar *b, warplog_value in_b,
                            tolerance within) {
-    const char *left = (const char *)in_a.data + a->offset_bytes, *right = (const char *)in_b.data + b->offset_bytes;
+    const char *left = (const char *)in_a.data + a->offset_bytes,
+               *right = (const char *)in_b.data + b->offset_bytes;
     if (a->is_text || b->is_text) {
         size_t length = a->is_text ? text_length(a, in_a) : 0;
-        return a->is_text != b->is_text || length != text_length(b, in_b) || memcmp(left, right, length) != 0;
+        return a->is_text != b->is_text || length != text_length(b, in_b) ||
+               memcmp(left, right, length) != 0;
     }
     warplog_integer m, n;
-    if (warplog_scalar_to_integer(a->type, left, &m) && warplog_scalar_to_integer(b->type, right, &n))
-        return a->type->kind == WARPLOG_KIND_POINTER ? !m.low != !n.low
-                                                     : m.low != n.low || m.high != n.high || m.negative != n.negative;
-    double x = warplog_scalar_to_double(a->type, left), y = warplog_scalar_to_double(b->type, right);
-    if (within.is_set || isnan(x) || isnan(y)) return !are_close(x, y, fmax(fabs(x), fabs(y)), within);
+    if (warplog_scalar_to_integer(a->type, left, &m) &&
+        warplog_scalar_to_integer(b->type, right, &n))
+        return a->type->kind == WARPLOG_KIND_POINTER
+                   ? !m.low != !n.low
+                   : m.low != n.low || m.high != n.high || m.negative != n.negative;
+    double x = warplog_scalar_to_double(a->type, left),
+           y = warplog_scalar_to_double(b->type, right);
+    if (within.is_set || isnan(x) || isnan(y))
+        return !are_close(x, y, fmax(fabs(x), fabs(y)), within);
     size_t bytes = warplog_scalar_bytes(a->type);
     if (a->type->kind != b->type->kind || bytes != warplog_scalar_bytes(b->type)) return x != y;
     return memcmp(left, right, a->type->kind == WARPLOG_KIND_FLOAT80 ? 10 : bytes) != 0;

@@ -21,7 +21,8 @@ void add_detail(finding *found, warplog_text *words) {
     free(take_text(words));
 }
 
-void restart_finding(diagnosis *result, finding *found, const char *kind, const warplog_record *record) {
+void restart_finding(diagnosis *result, finding *found, const char *kind,
+                     const warplog_record *record) {
     found->kind = kind;
     found->when = moment_of(record);
     found->message.length = found->details.length = found->members.length = 0;
@@ -34,8 +35,8 @@ void restart_finding(diagnosis *result, finding *found, const char *kind, const 
     add_detail(found, &words);
 }
 
-static void add_crash(diagnosis *result, const warplog_file *file, int64_t time_ns, const char *what,
-                      const char *cause) {
+static void add_crash(diagnosis *result, const warplog_file *file, int64_t time_ns,
+                      const char *what, const char *cause) {
     warplog_text message = {0}, words = {0};
     put_format(&message, "%s: %s", what, cause);
     finding *found = map_get(&result->findings, message.data, message.length);
@@ -48,7 +49,8 @@ static void add_crash(diagnosis *result, const warplog_file *file, int64_t time_
     found->kind = "crash", found->noun = "time", found->when = when, found->message = message;
     found->details.length = 0;
     put(&words, "at "), put_seconds(&words, time_ns);
-    if (warplog_reader_file_count(result->log->reader) > 1) put_format(&words, ", rank %u", file->rank);
+    if (warplog_reader_file_count(result->log->reader) > 1)
+        put_format(&words, ", rank %u", file->rank);
     put(&words, "; logdump last shows how far everyone got");
     add_detail(found, &words);
 }
@@ -57,10 +59,12 @@ static void find_crashes(diagnosis *result) {
     warplog_range ranks = result->log->query.rank;
     EACH_FILE(file, result->log->reader) {
         if (ranks.set && (file->rank < ranks.first || file->rank > ranks.last)) continue;
-        int64_t end_ns = *file->ending && file->ended_ns > file->last_ns ? file->ended_ns : file->last_ns;
+        int64_t end_ns =
+            *file->ending && file->ended_ns > file->last_ns ? file->ended_ns : file->last_ns;
         for (size_t i = 0; i < file->note_count; ++i)
             if (file->notes[i].kind == WARPLOG_NOTE_FAULT)
-                add_crash(result, file, file->notes[i].time_ns, "the GPU faulted", file->notes[i].text);
+                add_crash(result, file, file->notes[i].time_ns, "the GPU faulted",
+                          file->notes[i].text);
         if (file->crashed) add_crash(result, file, end_ns, "the program crashed", file->ending);
     }
 }
@@ -84,23 +88,27 @@ static void order_findings(diagnosis *result) {
     void **values = map_values(&result->findings, NULL);
     for (void **each = values; *each; ++each) warplog_text_terminate(&((finding *)*each)->message);
     free(values);
-    finding **ordered = result->ordered = (finding **)map_values(&result->findings, compare_findings);
+    finding **ordered = result->ordered =
+        (finding **)map_values(&result->findings, compare_findings);
     for (size_t i = 1; i < result->findings.count; ++i) {
         finding *cause = ordered[i];
-        if (!precedes_on_other_host(result->log->reader, ordered[0], cause->when, cause->sequence)) continue;
+        if (!precedes_on_other_host(result->log->reader, ordered[0], cause->when, cause->sequence))
+            continue;
         memmove(ordered + 1, ordered, i * sizeof *ordered);
         ordered[0] = cause;
     }
 }
 
 void diagnose(diagnosis *result, source *log) {
-    *result = (diagnosis){.log = log, .records = {.log = log, .json = true}, .findings = MAP_OF(finding)};
+    *result =
+        (diagnosis){.log = log, .records = {.log = log, .json = true}, .findings = MAP_OF(finding)};
     log->query.with_scopes = true;
     printer_prepare(&result->records);
     find_bad_records(result);
     find_crashes(result);
     order_findings(result);
-    bool has_gaps = put_gaps(&result->gaps, log->reader, "", true) || !warplog_reader_is_whole(log->reader);
+    bool has_gaps =
+        put_gaps(&result->gaps, log->reader, "", true) || !warplog_reader_is_whole(log->reader);
     result->status = result->findings.count ? EXIT_FOUND : has_gaps ? EXIT_INCOMPLETE : 0;
 }
 
@@ -122,14 +130,16 @@ void put_verdict(warplog_text *text, const diagnosis *result) {
         put(text, "Nothing found");
     put(text, " in ");
     put_count(text, result->record_count, "record");
-    if (result->operation_count) put(text, ", with "), put_count(text, result->operation_count, "operation");
+    if (result->operation_count)
+        put(text, ", with "), put_count(text, result->operation_count, "operation");
     put(text, result->status == EXIT_INCOMPLETE ? ", but the log is not whole." : ".");
 }
 
 static const struct {
     const char *key, *variable;
-} conditions[] = {{"filter", "WARPLOG_FILTER"}, {"blocks", "WARPLOG_BLOCKS"}, {"limit", "WARPLOG_LIMIT"},
-                  {"keep", "WARPLOG_KEEP"},     {"stop_on", "WARPLOG_STOP_ON"}, {0}};
+} conditions[] = {{"filter", "WARPLOG_FILTER"},   {"blocks", "WARPLOG_BLOCKS"},
+                  {"limit", "WARPLOG_LIMIT"},     {"keep", "WARPLOG_KEEP"},
+                  {"stop_on", "WARPLOG_STOP_ON"}, {0}};
 
 // The values that a key has in the log's files, or NULL. It is to be freed.
 static char *condition_of(const warplog_reader *reader, const char *key) {
@@ -157,7 +167,8 @@ void put_conditions(warplog_text *text, const diagnosis *result) {
     for (size_t i = 0; conditions[i].key; ++i) {
         char *value = condition_of(result->log->reader, conditions[i].key);
         if (!value) continue;
-        put_format(text, "%s %s=", text->length == start ? "Taken with" : "", conditions[i].variable);
+        put_format(text, "%s %s=", text->length == start ? "Taken with" : "",
+                   conditions[i].variable);
         put_safe(text, value);
         free(value);
     }
@@ -210,13 +221,16 @@ static void put_diagnosis_text(warplog_text *text, const diagnosis *result) {
         put_safe(text, found->message.data);
         put(text, colour ? "\033[0m\n" : "\n");
         put_lines(text, "    ", &found->details, "\n");
-        if (found->count > 1) put(text, "    "), put_count(text, found->count, found->noun), put(text, " in all\n");
+        if (found->count > 1)
+            put(text, "    "), put_count(text, found->count, found->noun), put(text, " in all\n");
         put(text, "\n");
     }
     if (count > FINDINGS_PRINTED)
-        put_format(text, "%zu later findings are left out here; --json lists them.\n", count - FINDINGS_PRINTED);
+        put_format(text, "%zu later findings are left out here; --json lists them.\n",
+                   count - FINDINGS_PRINTED);
     if (result->unlisted)
-        put_format(text, "%" PRIu64 " later operations had findings past the most that are kept.\n", result->unlisted);
+        put_format(text, "%" PRIu64 " later operations had findings past the most that are kept.\n",
+                   result->unlisted);
     put_verdict(text, result);
     put(text, "\n");
     put_text(text, &result->gaps);

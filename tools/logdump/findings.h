@@ -10,10 +10,10 @@ typedef struct finding {
     const char *kind;
     moment when;
     uint64_t count;
-    const char *noun; // what `count` counts
-    warplog_text message; // unescaped
-    warplog_text details; // escaped lines
-    warplog_text members; // JSON, each after a comma
+    const char *noun;         // what `count` counts
+    warplog_text message;     // unescaped
+    warplog_text details;     // escaped lines
+    warplog_text members;     // JSON, each after a comma
     const warplog_site *site; // of an error record
     uint64_t sequence;        // of an operation
     bool from_outside;
@@ -44,7 +44,8 @@ void print_diagnosis(const diagnosis *result);
 // ---- For the passes that make findings ----
 
 // Starts a finding's texts anew, for a record that is earlier than any before.
-void restart_finding(diagnosis *result, finding *found, const char *kind, const warplog_record *record);
+void restart_finding(diagnosis *result, finding *found, const char *kind,
+                     const warplog_record *record);
 
 // Adds a line from unescaped words, and empties them.
 void add_detail(finding *found, warplog_text *words);

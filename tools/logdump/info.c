@@ -141,7 +141,8 @@ static void put_file_text(warplog_text *text, const warplog_file *file) {
     warplog_text rows = {0};
     put_row(&rows, "file", file->path);
     put_format(&rows, "state\t%s", warplog_state_name(file->state));
-    if (*file->ending && strcmp(file->ending, "closed") != 0) put(&rows, ": "), put_safe(&rows, file->ending);
+    if (*file->ending && strcmp(file->ending, "closed") != 0)
+        put(&rows, ": "), put_safe(&rows, file->ending);
     put_format(&rows, "\nrecords\t%" PRIu64 " in ", file->totals.records);
     put_count(&rows, file->bytes, "byte");
     if (file->totals.records) {
@@ -153,7 +154,8 @@ static void put_file_text(warplog_text *text, const warplog_file *file) {
     if (gmtime_r(&(time_t){file->opened_unix_ns / 1000000000}, &parts))
         strftime(date, sizeof date, "%F %T UTC", &parts);
     put_format(&rows, "\nopened\t%s by process %u, rank %u\n", date, file->pid, file->rank);
-    if (file->totals.let_go) put_format(&rows, "let go\t%" PRIu64 " older records\n", file->totals.let_go);
+    if (file->totals.let_go)
+        put_format(&rows, "let go\t%" PRIu64 " older records\n", file->totals.let_go);
     for (size_t i = 0; i < file->note_count; ++i) put_note_row(&rows, &file->notes[i]);
     put_table(text, &rows, "ll");
     put(text, "\n");
@@ -236,7 +238,8 @@ static int run_info(const arguments *given) {
             EACH_FILE(file, log.reader) put_file_text(&text, file);
         put_site_table(&text, &list);
         for (size_t i = 0; given->types && i < list.count; ++i) put_types(&text, &list.events[i]);
-        if (!verified) put(&text, "\nThis is from the index. --verify reads it all to find damage.\n");
+        if (!verified)
+            put(&text, "\nThis is from the index. --verify reads it all to find damage.\n");
     }
     print(&text);
     free_events(&list);
@@ -252,9 +255,10 @@ const verb info_verb = {
     .name = "info",
     .operands = "FILE...",
     .summary = "Say what a log holds, and whether it is whole",
-    .description = "Prints a log's state, its notes, what it lost, and its events with their counts "
-                   "and fields. Up to 256 MiB it verifies every checksum; a larger log is described "
-                   "from its index.",
+    .description =
+        "Prints a log's state, its notes, what it lost, and its events with their counts "
+        "and fields. Up to 256 MiB it verifies every checksum; a larger log is described "
+        "from its index.",
     .example = "logdump info --types run.wlog",
     .options = options,
     .run = run_info};

@@ -64,7 +64,8 @@ static bool time_launches(void *context, unsigned worker, const warplog_batch *b
     period *span = NULL;
     for (const warplog_group *g = batch->groups; g < batch->groups + batch->group_count; ++g) {
         member launch = launch_of(g);
-        if (!span || span->launch.launch != g->launch) span = map_get(&s->launches, &launch, sizeof launch);
+        if (!span || span->launch.launch != g->launch)
+            span = map_get(&s->launches, &launch, sizeof launch);
         if (!span->is_set) *span = (period){g->time_ns, g->time_ns, launch, true, false};
         if (g->time_ns < span->first_ns) span->first_ns = g->time_ns;
         if (g->time_ns > span->last_ns) span->last_ns = g->time_ns;
@@ -87,8 +88,11 @@ static void choose_launches(survey *s) {
     period **periods = (period **)map_values(&s->launches, compare_periods), *latest = periods[0];
     for (period **each = periods; *each; ++each) {
         period *span = *each;
-        if (span->launch.file != latest->launch.file || span->launch.device != latest->launch.device) latest = span;
-        span->is_chosen = s->log->given->launch || span == latest || span->last_ns > latest->first_ns;
+        if (span->launch.file != latest->launch.file ||
+            span->launch.device != latest->launch.device)
+            latest = span;
+        span->is_chosen =
+            s->log->given->launch || span == latest || span->last_ns > latest->first_ns;
         s->earlier_launches += !span->is_chosen;
     }
     free(periods);
@@ -102,7 +106,8 @@ static bool place_members(void *context, unsigned worker, const warplog_batch *b
     for (const warplog_group *g = batch->groups; g < batch->groups + batch->group_count; ++g) {
         member who = launch_of(g);
         if (has_warps(batch)) {
-            if (!span || span->launch.launch != g->launch) span = map_find(&s->launches, &who, sizeof who);
+            if (!span || span->launch.launch != g->launch)
+                span = map_find(&s->launches, &who, sizeof who);
             if (!span || !span->is_chosen) continue;
             who.block = warplog_group_block(g), who.warp = g->warp;
         } else if (batch->device == WARPLOG_HOST) {
@@ -150,9 +155,11 @@ static crowd *gather_crowds(const survey *s, position **positions, size_t *count
     crowd *crowds = NULL, *last = NULL;
     for (position **each = positions; *each; ++each) {
         const position *at = *each;
-        if (!last || last->members[0]->site != at->site || strcmp(last->noun, noun_of(&at->who)) != 0) {
+        if (!last || last->members[0]->site != at->site ||
+            strcmp(last->noun, noun_of(&at->who)) != 0) {
             last = APPEND(crowds, *count);
-            *last = (crowd){warplog_reader_site(s->log->reader, at->site)->site, each, 0, noun_of(&at->who), at->when.time_ns};
+            *last = (crowd){warplog_reader_site(s->log->reader, at->site)->site, each, 0,
+                            noun_of(&at->who), at->when.time_ns};
         }
         last->count += 1;
         if (at->when.time_ns > last->last_ns) last->last_ns = at->when.time_ns;
@@ -180,7 +187,8 @@ static void put_crowd_json(warplog_text *text, const survey *s, const crowd *of)
     put(text, ",\"members\":[");
     for (size_t i = 0; i < of->count && i < MEMBERS_IN_JSON; ++i) {
         const member *who = &of->members[i]->who;
-        put_format(text, "%s{\"rank\":%u", i ? "," : "", warplog_reader_file(s->log->reader, who->file)->rank);
+        put_format(text, "%s{\"rank\":%u", i ? "," : "",
+                   warplog_reader_file(s->log->reader, who->file)->rank);
         if (who->device == WARPLOG_HOST)
             put_format(text, ",\"device\":null,\"tid\":%" PRIu64, who->block);
         else
@@ -193,18 +201,22 @@ static void put_crowd_json(warplog_text *text, const survey *s, const crowd *of)
 }
 
 static bool share_block(const member *a, const member *b) {
-    return a->file == b->file && a->device == b->device && a->launch == b->launch && a->block == b->block;
+    return a->file == b->file && a->device == b->device && a->launch == b->launch &&
+           a->block == b->block;
 }
 
 static void put_crowd_text(warplog_text *text, const survey *s, const crowd *of) {
     put_count(text, of->count, of->noun);
-    put(text, " at "), put_safe(text, of->site->event), put(text, ", "), put_safe(text, base_name(of->site->file));
+    put(text, " at "), put_safe(text, of->site->event), put(text, ", "),
+        put_safe(text, base_name(of->site->file));
     put_format(text, ":%u\n", of->site->line);
     size_t i = 0;
     for (size_t listed = 0; i < of->count && listed < MEMBERS_LISTED; ++listed) {
         const member *who = &of->members[i++]->who;
         uint64_t end = who->warp;
-        while (i < of->count && share_block(who, &of->members[i]->who) && of->members[i]->who.warp == end + 1) ++i, ++end;
+        while (i < of->count && share_block(who, &of->members[i]->who) &&
+               of->members[i]->who.warp == end + 1)
+            ++i, ++end;
         put(text, "    ");
         if (warplog_reader_file_count(s->log->reader) > 1)
             put_format(text, "rank %u, ", warplog_reader_file(s->log->reader, who->file)->rank);
@@ -213,7 +225,9 @@ static void put_crowd_text(warplog_text *text, const survey *s, const crowd *of)
         else
             put_format(text, "GPU %d, launch %" PRIu64, who->device, who->launch);
         if (who->device != WARPLOG_HOST && who->warp != GRID)
-            put_format(text, end > who->warp ? ", block %" PRIu64 ", warps %" PRIu64 "-%" PRIu64 : ", block %" PRIu64 ", warp %" PRIu64,
+            put_format(text,
+                       end > who->warp ? ", block %" PRIu64 ", warps %" PRIu64 "-%" PRIu64
+                                       : ", block %" PRIu64 ", warp %" PRIu64,
                        who->block, who->warp, end);
         put(text, "\n");
     }
@@ -244,7 +258,8 @@ void print_last_sites(source *log) {
         put_format(&text, "],\"earlier_launches\":%zu", s.earlier_launches);
         put_string_member(&text, "state", warplog_state_name(warplog_reader_state(log->reader)));
     } else if (s.earlier_launches) {
-        put_format(&text, "\nEarlier launches are left out (%zu); --launch chooses others.\n", s.earlier_launches);
+        put_format(&text, "\nEarlier launches are left out (%zu); --launch chooses others.\n",
+                   s.earlier_launches);
     }
     put(&text, json ? "}\n" : count ? "" : "No records.\n");
     print(&text);
@@ -266,11 +281,12 @@ const verb last_verb = {
     .name = "last",
     .operands = "FILE...",
     .summary = "Say where each warp and thread last logged",
-    .description = "Groups the warps and host threads by the site of their last record, the odd ones "
-                   "out first, and quotes a record of each group. It works on the live log of a hung "
-                   "program. Unless --launch says otherwise, it looks at each GPU's last launch and "
-                   "those that overlap it. It takes about 130 bytes for each launch, and for each "
-                   "warp that it looks at.",
+    .description =
+        "Groups the warps and host threads by the site of their last record, the odd ones "
+        "out first, and quotes a record of each group. It works on the live log of a hung "
+        "program. Unless --launch says otherwise, it looks at each GPU's last launch and "
+        "those that overlap it. It takes about 130 bytes for each launch, and for each "
+        "warp that it looks at.",
     .example = "logdump last run.wlog",
     .options = options,
     .run = run_last};

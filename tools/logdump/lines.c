@@ -126,7 +126,8 @@ static void put_fields(warplog_text *text, const printed_site *site, const warpl
 
 // ---- JSON ----
 
-static void put_cut_member(warplog_text *text, const printed_site *site, const warplog_record *record) {
+static void put_cut_member(warplog_text *text, const printed_site *site,
+                           const warplog_record *record) {
     bool any = false;
     for (const printed_field *f = site->fields; f < site->fields + site->field_count; ++f) {
         if (f->is_number) continue;
@@ -147,7 +148,8 @@ static void format_json(const printed_site *site, workspace *space, const warplo
     warplog_text *text = &space->out, *prefix = &space->prefix;
     prefix->length = 0;
     char *out = WRITE_WORD(room_for(prefix, site->head.length + NUMBERS_BYTES), "{\"time_ns\":");
-    out = write_number(write_text(write_signed(out, group->time_ns), &site->head), batch->file->rank);
+    out =
+        write_number(write_text(write_signed(out, group->time_ns), &site->head), batch->file->rank);
     if (on_host) {
         out = write_number(WRITE_WORD(out, ",\"device\":null,\"tid\":"), group->block_x);
     } else {
@@ -160,12 +162,14 @@ static void format_json(const printed_site *site, workspace *space, const warplo
     seal_text(prefix);
     EACH_RECORD(record, group) {
         out = write_text(room_for(text, prefix->length + NUMBERS_BYTES), prefix);
-        if (!on_host) out = WRITE_WORD(write_thread(WRITE_WORD(out, ",\"thread\":["), &record), "]");
+        if (!on_host)
+            out = WRITE_WORD(write_thread(WRITE_WORD(out, ",\"thread\":["), &record), "]");
         if (*batch->site->message || batch->site->flags & WARPLOG_SITE_PRINTF) {
             written_to(text, WRITE_WORD(out, ",\"message\":"));
             space->scratch.length = 0;
             put_message(&space->scratch, &record);
-            warplog_append_string(text, space->scratch.data, space->scratch.length, WARPLOG_STYLE_JSON);
+            warplog_append_string(text, space->scratch.data, space->scratch.length,
+                                  WARPLOG_STYLE_JSON);
             out = room_for(text, NUMBERS_BYTES);
         }
         written_to(text, WRITE_WORD(out, ",\"fields\":{"));
@@ -212,7 +216,8 @@ static void put_operation_summary(warplog_text *text, const operation *op) {
     put_format(text, "  (%s:%d)", base_name(op->call.file), op->call.line);
 }
 
-static void put_text_body(const printed_site *site, workspace *space, const warplog_record *record) {
+static void put_text_body(const printed_site *site, workspace *space,
+                          const warplog_record *record) {
     warplog_text *words = &space->scratch;
     words->length = 0;
     if (site->operation) {
@@ -234,7 +239,8 @@ static void format_text(const printer *lines, const printed_site *site, workspac
                         const warplog_group *group) {
     const warplog_batch *batch = group->batch;
     bool on_host = batch->device == WARPLOG_HOST;
-    bool has_thread = !on_host && !(batch->site->flags & (WARPLOG_SITE_SUMMARY | WARPLOG_SITE_NOTE));
+    bool has_thread =
+        !on_host && !(batch->site->flags & (WARPLOG_SITE_SUMMARY | WARPLOG_SITE_NOTE));
     warplog_text *text = &space->out, *prefix = &space->prefix;
     prefix->length = 0;
     char *out = room_for(prefix, site->head.length + NUMBERS_BYTES);
@@ -242,7 +248,8 @@ static void format_text(const printer *lines, const printed_site *site, workspac
     if (warplog_reader_file_count(lines->log->reader) > 1)
         out = WRITE_WORD(pad(write_number(WRITE_WORD(out, "r"), batch->file->rank), out + 3), " ");
     size_t origin = (size_t)(out - prefix->data);
-    out = on_host ? WRITE_WORD(out, "host") : write_number(WRITE_WORD(out, "gpu"), (uint32_t)batch->device);
+    out = on_host ? WRITE_WORD(out, "host")
+                  : write_number(WRITE_WORD(out, "gpu"), (uint32_t)batch->device);
     if (!(batch->site->flags & WARPLOG_SITE_NOTE))
         out = on_host ? write_number(WRITE_WORD(out, " t"), group->block_x)
                       : write_number(WRITE_WORD(out, " #"), group->launch);
@@ -262,7 +269,8 @@ static void format_text(const printer *lines, const printed_site *site, workspac
         if (has_thread) out = drop_zero_dimensions(out, write_thread(out, &record));
         out = pad(out, line + origin + ORIGIN_WIDTH);
         if (scope_bytes)
-            out = WRITE_WORD(mempcpy(WRITE_WORD(out, " ["), prefix->data + scope, scope_bytes), "]");
+            out =
+                WRITE_WORD(mempcpy(WRITE_WORD(out, " ["), prefix->data + scope, scope_bytes), "]");
         written_to(text, out);
         put_text_body(site, space, &record);
         written_to(text, WRITE_WORD(room_for(text, 1), "\n"));
@@ -327,9 +335,10 @@ static void prepare_head(const printer *lines, const warplog_site *site, printed
         char *place = place_of(site, printed->operation);
         put_safe(&event, site->event);
         if (lines->colour) put_format(head, "\033[%sm", colours[site->level]);
-        put_format(head, lines->colour ? " %-5s\033[0;1m %-*s\033[0;2m %-*s\033[0m " : " %-5s %-*s %-*s ",
-                   warplog_level_name(site->level), lines->event_width, warplog_text_terminate(&event),
-                   lines->place_width, place);
+        put_format(head,
+                   lines->colour ? " %-5s\033[0;1m %-*s\033[0;2m %-*s\033[0m " : " %-5s %-*s %-*s ",
+                   warplog_level_name(site->level), lines->event_width,
+                   warplog_text_terminate(&event), lines->place_width, place);
         free(place);
         free(event.data);
     }
@@ -337,7 +346,8 @@ static void prepare_head(const printer *lines, const warplog_site *site, printed
 }
 
 static void prepare_fields(const printer *lines, const warplog_site *site, printed_site *printed) {
-    bool in_message = site->flags & WARPLOG_SITE_PRINTF && !lines->json && !lines->log->given->fields;
+    bool in_message =
+        site->flags & WARPLOG_SITE_PRINTF && !lines->json && !lines->log->given->fields;
     uint64_t chosen = printed->operation || in_message ? 0 : source_fields(lines->log, site);
     printed->fields = allocate(site->field_count, sizeof *printed->fields);
     printed->fields_bytes = NUMBERS_BYTES;
@@ -377,7 +387,8 @@ void printer_prepare(void *context) {
 }
 
 void printer_free(printer *lines) {
-    for (printed_site *site = lines->sites; site && site < lines->sites + lines->site_count; ++site) {
+    for (printed_site *site = lines->sites; site && site < lines->sites + lines->site_count;
+         ++site) {
         for (size_t i = 0; i < site->field_count; ++i) free(site->fields[i].key.data);
         free(site->fields), free(site->head.data), free(site->operation);
     }

@@ -30,8 +30,8 @@ live *live_open(const char *path) {
 
 void live_print(live *follower, int fd) {
     follower->lines.colour = wants_colour(fd);
-    stream to = {printer_prepare, printer_format, &follower->lines, fd, follower->log.threads,
-                 .ignores_errors = true};
+    stream to = {printer_prepare,       printer_format,        &follower->lines, fd,
+                 follower->log.threads, .ignores_errors = true};
     stream_records(&to, follower->cursor);
 }
 

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-const verb *const verbs[] = {&cat_verb, &info_verb, &recover_verb, NULL};
+const verb *const verbs[] = {&cat_verb,  &info_verb, &stats_verb,   &check_verb,
+                             &diff_verb, &last_verb, &recover_verb, NULL};
 
 static const verb *find_verb(const char *name) {
     for (const verb *const *each = verbs; name && *each; ++each)

@@ -30,7 +30,8 @@ static map_entry **bucket_of(const map *table, uint32_t hash) {
 }
 
 static void *find(const map *table, const void *key, size_t key_bytes, uint32_t hash) {
-    for (map_entry *entry = table->count ? *bucket_of(table, hash) : NULL; entry; entry = entry->next)
+    for (map_entry *entry = table->count ? *bucket_of(table, hash) : NULL; entry;
+         entry = entry->next)
         if (entry->hash == hash && entry->key_bytes == key_bytes &&
             (!key_bytes || memcmp((char *)(entry + 1) + table->value_bytes, key, key_bytes) == 0))
             return entry + 1;

@@ -8,17 +8,19 @@
 
 typedef enum part_kind { PART_TEXT, PART_INTEGER, PART_REAL } part_kind;
 
-#define PART(member, kind) {#member, offsetof(operand, member), sizeof((operand){0}.member), kind}
+#define PART(member, kind) \
+    { #member, offsetof(operand, member), sizeof(((operand *)0)->member), kind }
 
 static const struct {
     const char *name;
     size_t offset, bytes;
     part_kind kind;
-} parts[] = {PART(name, PART_TEXT),         PART(type, PART_TEXT),         PART(address, PART_INTEGER),
-             PART(bytes, PART_INTEGER),     PART(rows, PART_INTEGER),      PART(cols, PART_INTEGER),
-             PART(nan_count, PART_INTEGER), PART(inf_count, PART_INTEGER), PART(digest, PART_INTEGER),
-             PART(first_bad, PART_INTEGER), PART(min, PART_REAL),          PART(max, PART_REAL),
-             PART(norm, PART_REAL)};
+} parts[] = {
+    PART(name, PART_TEXT),         PART(type, PART_TEXT),         PART(address, PART_INTEGER),
+    PART(bytes, PART_INTEGER),     PART(rows, PART_INTEGER),      PART(cols, PART_INTEGER),
+    PART(nan_count, PART_INTEGER), PART(inf_count, PART_INTEGER), PART(digest, PART_INTEGER),
+    PART(first_bad, PART_INTEGER), PART(min, PART_REAL),          PART(max, PART_REAL),
+    PART(norm, PART_REAL)};
 
 enum { PART_COUNT = sizeof parts / sizeof *parts };
 
@@ -29,8 +31,10 @@ static bool is_text(const warplog_field *field) {
 static bool find_members(const warplog_type *type, const warplog_field **members) {
     for (size_t part = 0; part < PART_COUNT; ++part) {
         for (uint32_t i = 0; i < type->member_count; ++i)
-            if (strcmp(type->members[i].name, parts[part].name) == 0) members[part] = &type->members[i];
-        if (!members[part] || is_text(members[part]) != (parts[part].kind == PART_TEXT)) return false;
+            if (strcmp(type->members[i].name, parts[part].name) == 0)
+                members[part] = &type->members[i];
+        if (!members[part] || is_text(members[part]) != (parts[part].kind == PART_TEXT))
+            return false;
     }
     return true;
 }
@@ -103,7 +107,8 @@ static size_t read_reals(warplog_value value, size_t most, double *out) {
 void operation_read(const operation_layout *layout, const warplog_record *record, operation *out) {
 #define VALUE(name) warplog_record_value(record, (uint32_t)layout->name)
     memset(out, 0, sizeof *out);
-    warplog_value op = VALUE(op), file = VALUE(file), output = VALUE(output), inputs = VALUE(inputs);
+    warplog_value op = VALUE(op), file = VALUE(file), output = VALUE(output),
+                  inputs = VALUE(inputs);
     copy_end(out->call.op, sizeof out->call.op, op.data, op.count);
     copy_end(out->call.file, sizeof out->call.file, file.data, file.count);
     out->call.line = (int32_t)integer_of(VALUE(line));

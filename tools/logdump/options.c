@@ -24,7 +24,8 @@ const option filter_options[] = {
            .joiner = ","),
     OPTION("rank", rank, "RANGE", .help = "Ranks of a parallel job."),
     OPTION("since", since, "TIME", .help = "From this long after the log opened, such as 1.5s."),
-    OPTION("until", until, "TIME", .help = "Up to this time; the units are ns, us, ms, s, m and h."),
+    OPTION("until", until, "TIME",
+           .help = "Up to this time; the units are ns, us, ms, s, m and h."),
     {0}};
 
 const option common_options[] = {
@@ -74,7 +75,8 @@ static void set_option(arguments *given, const option *entry, const char *value)
     if (!*slot || !entry->joiner)
         put(&text, value);
     else
-        put_format(&text, *entry->joiner == ')' ? "(%s%s%s)" : "%s%s%s", *slot, entry->joiner, value);
+        put_format(&text, *entry->joiner == ')' ? "(%s%s%s)" : "%s%s%s", *slot, entry->joiner,
+                   value);
     free(*slot);
     *slot = take_text(&text);
 }
@@ -96,7 +98,8 @@ arguments parse_arguments(const verb *chosen, char **words) {
                                                   : NULL;
             if (value && !entry->value) fail("--%s takes no value", entry->name);
             if (!value) value = entry->value ? *++word : "";
-            if (!value || (entry->value && !*value)) fail("--%s needs %s", entry->name, entry->value);
+            if (!value || (entry->value && !*value))
+                fail("--%s needs %s", entry->name, entry->value);
             set_option(&given, entry, value);
         }
     }
@@ -112,13 +115,16 @@ void free_arguments(arguments *given) {
 
 bool has_record_filters(const arguments *given) {
     for (const option *entry = filter_options; entry->name; ++entry)
-        if (*value_of(given, entry) && entry->member != offsetof(arguments, event) && entry->member != offsetof(arguments, level)) return true;
+        if (*value_of(given, entry) && entry->member != offsetof(arguments, event) &&
+            entry->member != offsetof(arguments, level))
+            return true;
     return false;
 }
 
 void put_filters(warplog_text *text, const arguments *given) {
     for (const option *entry = filter_options; entry->name; ++entry)
-        if (*value_of(given, entry)) put_format(text, " --%s %s", entry->name, *value_of(given, entry));
+        if (*value_of(given, entry))
+            put_format(text, " --%s %s", entry->name, *value_of(given, entry));
 }
 
 static bool read_integer(const char **at, int64_t *number) {

@@ -29,10 +29,10 @@ typedef struct option {
     { .name = name_text, .member = offsetof(arguments, member_name), .value = __VA_ARGS__ }
 #define FIELDS_OPTION \
     OPTION("fields", fields, "NAMES", .help = "Only these fields, split by commas.", .joiner = ",")
-#define ALLOW_INF_OPTION \
-    OPTION("allow-inf", allow_inf, "GLOB", \
+#define ALLOW_INF_OPTION                                                                           \
+    OPTION("allow-inf", allow_inf, "GLOB",                                                         \
            .help = "Excuse infinities in these operands, events or fields, and those that follow " \
-                   "from them.", \
+                   "from them.",                                                                   \
            .joiner = ",")
 
 typedef struct verb {

@@ -169,7 +169,8 @@ bool next_line(const warplog_text *lines, const char **line, size_t *length) {
     return true;
 }
 
-void put_lines(warplog_text *text, const char *before, const warplog_text *lines, const char *after) {
+void put_lines(warplog_text *text, const char *before, const warplog_text *lines,
+               const char *after) {
     size_t length = 0;
     for (const char *line = NULL; next_line(lines, &line, &length);)
         put_format(text, "%s%.*s%s", before, (int)length, line, after);

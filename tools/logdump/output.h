@@ -49,7 +49,8 @@ void put_double_member(warplog_text *text, const char *key, double number);
 bool next_line(const warplog_text *lines, const char **line, size_t *length);
 
 // Each line between two strings; and a JSON member that lists the lines.
-void put_lines(warplog_text *text, const char *before, const warplog_text *lines, const char *after);
+void put_lines(warplog_text *text, const char *before, const warplog_text *lines,
+               const char *after);
 void put_lines_member(warplog_text *text, const char *key, const warplog_text *lines);
 
 // Lines up rows of tab-separated cells, and empties `rows`. `sides` has an l or an r a column.

@@ -43,9 +43,10 @@ const verb recover_verb = {
     .name = "recover",
     .operands = "FILE",
     .summary = "Write a sound copy of a damaged or truncated log",
-    .description = "Copies all that is intact into a sound file with an index. The copy still says "
-                   "what is missing, and the exit status is 3 if anything is. The other verbs read "
-                   "a damaged log as it is, so a copy is needed only for speed, or for zstd's tools.",
+    .description =
+        "Copies all that is intact into a sound file with an index. The copy still says "
+        "what is missing, and the exit status is 3 if anything is. The other verbs read "
+        "a damaged log as it is, so a copy is needed only for speed, or for zstd's tools.",
     .example = "logdump recover -o sound.wlog damaged.wlog",
     .options = options,
     .run = run_recover,

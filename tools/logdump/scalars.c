@@ -10,8 +10,8 @@ typedef struct walk {
     bool folds;
 } walk;
 
-static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension, uint64_t count,
-                       uint64_t step_bytes, const path *at, uint64_t offset);
+static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension,
+                       uint64_t count, uint64_t step_bytes, const path *at, uint64_t offset);
 
 static bool walk_field(const walk *w, const warplog_field *field, uint64_t count, const path *outer,
                        uint64_t offset) {
@@ -32,8 +32,8 @@ static bool walk_element(const walk *w, const warplog_type *type, const path *at
     return true;
 }
 
-static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension, uint64_t count,
-                       uint64_t step_bytes, const path *at, uint64_t offset) {
+static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension,
+                       uint64_t count, uint64_t step_bytes, const path *at, uint64_t offset) {
     if (dimension == field->rank) return walk_element(w, field->type, at, offset);
     bool last = dimension + 1 == field->rank || dimension + 1 >= WARPLOG_MAX_RANK;
     if (last && field->type->kind == WARPLOG_KIND_CHAR)
@@ -48,7 +48,8 @@ static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimen
     return true;
 }
 
-bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *visit, void *context) {
+bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *visit,
+                  void *context) {
     return walk_field(&(walk){visit, context, false}, field, count, NULL, 0);
 }
 
@@ -83,8 +84,10 @@ char *field_label(const warplog_site *site, uint32_t field) {
 
 const warplog_field *member_from(const warplog_type *type, uint64_t offset_bytes) {
     const warplog_field *first = NULL;
-    for (const warplog_field *each = type->members; each < type->members + type->member_count; ++each)
-        if (each->offset_bytes >= offset_bytes && (!first || each->offset_bytes < first->offset_bytes))
+    for (const warplog_field *each = type->members; each < type->members + type->member_count;
+         ++each)
+        if (each->offset_bytes >= offset_bytes &&
+            (!first || each->offset_bytes < first->offset_bytes))
             first = each;
     return first;
 }

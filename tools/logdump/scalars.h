@@ -47,7 +47,7 @@ typedef struct strand {
     size_t repeat_count;
     struct strand_repeat {
         uint64_t count, stride_bytes;
-    } *repeats;
+    } * repeats;
 } strand;
 
 // The strands of all of a site's fields, in an array that ends with a NULL name.

@@ -30,7 +30,8 @@ static void plan_site(void *context, const warplog_log_site *site, warplog_site_
     if (log->planner && plan->wanted) log->planner(log->planner_context, site, plan);
 }
 
-static void filter_batch(void *context, unsigned worker, const warplog_batch *batch, uint8_t *keep) {
+static void filter_batch(void *context, unsigned worker, const warplog_batch *batch,
+                         uint8_t *keep) {
     warplog_where_filter(((source *)context)->where, worker, batch, keep);
 }
 
@@ -44,10 +45,12 @@ static void note_progress(void *context, uint64_t done_bytes, uint64_t total_byt
 
 static unsigned choose_threads(const char *text) {
     cpu_set_t cores;
-    uint64_t threads = sched_getaffinity(0, sizeof cores, &cores) ? DEFAULT_MAX_THREADS : CPU_COUNT(&cores);
+    uint64_t threads =
+        sched_getaffinity(0, sizeof cores, &cores) ? DEFAULT_MAX_THREADS : CPU_COUNT(&cores);
     if (!text) return threads < DEFAULT_MAX_THREADS ? (unsigned)threads : DEFAULT_MAX_THREADS;
     threads = parse_count("threads", text);
-    if (threads < 1 || threads > MAX_THREADS) fail("--threads: %s is outside 1-%d", text, MAX_THREADS);
+    if (threads < 1 || threads > MAX_THREADS)
+        fail("--threads: %s is outside 1-%d", text, MAX_THREADS);
     return (unsigned)threads;
 }
 
@@ -148,12 +151,14 @@ static char *mistaken_event(const source *log, const char *glob) {
     return unknown_name("event", "event", &search);
 }
 
-static char *unknown_field(const source *log, const char *option_name, const char *name, bool deep) {
+static char *unknown_field(const source *log, const char *option_name, const char *name,
+                           bool deep) {
     nearest search = {.typed = name};
     EACH_SITE(each, log->reader) {
         const warplog_site *site = each->site;
         if (!takes_event(log, site) || site->flags & WARPLOG_SITE_NOTE) continue;
-        for (uint32_t i = 0; i < site->field_count; ++i) nearest_offer(&search, site->fields[i].name);
+        for (uint32_t i = 0; i < site->field_count; ++i)
+            nearest_offer(&search, site->fields[i].name);
         strand *strands = deep ? site_strands(site) : NULL;
         for (strand *s = strands; s && s->name; ++s) nearest_offer(&search, s->name);
         free_strands(strands);
@@ -174,7 +179,8 @@ static char *mistaken_field(const source *log, const char *glob) {
 static char *mistaken_item(const source *log, const char *list,
                            char *(*mistaken)(const source *, const char *)) {
     char *message = NULL;
-    for (char *item; !message && (item = list_next(&list)); free(item)) message = mistaken(log, item);
+    for (char *item; !message && (item = list_next(&list)); free(item))
+        message = mistaken(log, item);
     return message;
 }
 
@@ -253,7 +259,8 @@ void source_close_cursor(warplog_cursor *cursor) {
 }
 
 moment moment_of(const warplog_record *record) {
-    return (moment){record->group->time_ns, record->group->order, record->batch->file->index, record->lane};
+    return (moment){record->group->time_ns, record->group->order, record->batch->file->index,
+                    record->lane};
 }
 
 int compare_moments(moment a, moment b) {
@@ -287,7 +294,8 @@ uint64_t *source_counts(source *log) {
     if (has_record_filters(log->given))
         source_scan(log, plan_no_fields, count_batch, counts);
     else
-        EACH_SITE(site, log->reader) counts[site->index] = source_takes(log, site) ? site->records : 0;
+        EACH_SITE(site, log->reader)
+    counts[site->index] = source_takes(log, site) ? site->records : 0;
     return counts;
 }
 
@@ -310,7 +318,8 @@ static void add_gap(gap_list *list, const warplog_file *file, uint64_t amount, c
     put(list->text, "\n");
 }
 
-size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *indent, bool by_choice) {
+size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *indent,
+                bool by_choice) {
     gap_list list = {text, indent, 0};
     EACH_FILE(file, reader) {
         const warplog_totals *totals = &file->totals;
@@ -321,8 +330,10 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
                 "damaged", "");
         add_gap(&list, file, file->state == WARPLOG_STATE_TRUNCATED, NULL,
                 "truncated, so its end is missing", "");
-        for (const warplog_file_note *note = file->notes; note < file->notes + file->note_count; ++note) {
-            add_gap(&list, file, note->kind == WARPLOG_NOTE_NOT_LOGGED, NULL, "not logged: ", note->text);
+        for (const warplog_file_note *note = file->notes; note < file->notes + file->note_count;
+             ++note) {
+            add_gap(&list, file, note->kind == WARPLOG_NOTE_NOT_LOGGED, NULL,
+                    "not logged: ", note->text);
             add_gap(&list, file, by_choice && note->kind == WARPLOG_NOTE_STOPPED, NULL,
                     "WARPLOG_STOP_ON ended the recording: ", note->text);
         }
@@ -331,7 +342,8 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
         add_gap(&list, file, totals->let_go, "older record", " let go by WARPLOG_KEEP", "");
         add_gap(&list, file, file->state == WARPLOG_STATE_LIVE, NULL, "still being written", "");
     }
-    if (list.count > GAPS_LISTED) put_format(text, "%sand %zu more\n", indent, list.count - GAPS_LISTED);
+    if (list.count > GAPS_LISTED)
+        put_format(text, "%sand %zu more\n", indent, list.count - GAPS_LISTED);
     return list.count;
 }
 
@@ -349,7 +361,8 @@ void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state st
     put_comma(text);
     put_format(text,
                "\"records\":%" PRIu64 ",\"lost\":%" PRIu64 ",\"suppressed\":%" PRIu64
-               ",\"let_go\":%" PRIu64 ",\"unfinished_bytes\":%" PRIu64 ",\"damaged_bytes\":%" PRIu64,
+               ",\"let_go\":%" PRIu64 ",\"unfinished_bytes\":%" PRIu64
+               ",\"damaged_bytes\":%" PRIu64,
                totals.records, totals.lost, totals.suppressed, totals.let_go,
                totals.unfinished_bytes, totals.damaged_bytes);
     put_string_member(text, "state", warplog_state_name(state));

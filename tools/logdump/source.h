@@ -67,17 +67,18 @@ uint64_t *source_counts(source *log);
 // Appends a line, starting with `indent`, for each reason why the log may not hold all that was
 // logged, and returns their number. `by_choice` adds what the user asked to leave out, and that the
 // log is still being written.
-size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *indent, bool by_choice);
+size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *indent,
+                bool by_choice);
 
 // Members "records", "lost" and the other totals, and "state".
 void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state state);
 
 int64_t monotonic_ns(void);
 
-#define EACH_SITE(site, reader) \
+#define EACH_SITE(site, reader)                                               \
     for (const warplog_log_site *site = warplog_reader_site(reader, 0); site; \
          site = warplog_reader_site(reader, site->index + 1))
-#define EACH_FILE(file, reader) \
+#define EACH_FILE(file, reader)                                           \
     for (const warplog_file *file = warplog_reader_file(reader, 0); file; \
          file = warplog_reader_file(reader, file->index + 1))
 

@@ -97,7 +97,8 @@ static void identify(tracker *t, step *s) {
         call call;
         uint64_t context, inputs;
     } key = {s->op.call, s->op.context, 0};
-    for (size_t i = 0; i < s->op.input_count; ++i) key.inputs = HASH(key.inputs, name_hash(&s->op.inputs[i]));
+    for (size_t i = 0; i < s->op.input_count; ++i)
+        key.inputs = HASH(key.inputs, name_hash(&s->op.inputs[i]));
     operation *like = map_get(&t->calls, &key, sizeof key);
     if (!*like->call.op) *like = s->op;
     s->self = (mention){like, s->op.sequence};
@@ -113,16 +114,19 @@ static void identify(tracker *t, step *s) {
 // ---- Stains ----
 
 static bool overlaps(const stain *mark, const operand *of) {
-    return of->bytes && mark->address < of->address + of->bytes && of->address < mark->address + mark->bytes;
+    return of->bytes && mark->address < of->address + of->bytes &&
+           of->address < mark->address + mark->bytes;
 }
 
 static bool is_inside(const stain *mark, const operand *of) {
-    return of->bytes && mark->address >= of->address && mark->address + mark->bytes <= of->address + of->bytes;
+    return of->bytes && mark->address >= of->address &&
+           mark->address + mark->bytes <= of->address + of->bytes;
 }
 
 static trail *source_of(const rank_state *rank, const operand *of, bool by_name) {
     for (size_t i = rank->stain_count; i--;)
-        if (overlaps(&rank->stains[i], of) && (!by_name || rank->stains[i].name_hash == name_hash(of)))
+        if (overlaps(&rank->stains[i], of) &&
+            (!by_name || rank->stains[i].name_hash == name_hash(of)))
             return rank->stains[i].source;
     return NULL;
 }
@@ -180,14 +184,16 @@ static void put_element(warplog_text *text, const operand *of, int64_t index) {
     if (of->cols == 1)
         put_format(text, "[%" PRId64 "]", index);
     else
-        put_format(text, "[%" PRIu64 "][%" PRIu64 "]", (uint64_t)index / of->cols, (uint64_t)index % of->cols);
+        put_format(text, "[%" PRIu64 "][%" PRIu64 "]", (uint64_t)index / of->cols,
+                   (uint64_t)index % of->cols);
 }
 
 static void add_census(finding *found, const operand *of) {
     warplog_text words = {0};
     put_format(&words, "%s holds ", of->name);
     if (of->nan_count) put_count(&words, of->nan_count, "NaN");
-    if (of->inf_count) put_format(&words, "%s%" PRIu64 " Inf", of->nan_count ? " and " : "", of->inf_count);
+    if (of->inf_count)
+        put_format(&words, "%s%" PRIu64 " Inf", of->nan_count ? " and " : "", of->inf_count);
     put(&words, " in "), put_count(&words, of->rows * of->cols, "element");
     add_detail(found, &words);
     put_integer_member(&found->members, "nan_count", (int64_t)of->nan_count);
@@ -218,9 +224,13 @@ static void describe_arrival(const tracker *t, finding *found, const step *s, co
     bool watched = operation_is_watch(&s->op);
     bool was_seen = !watched && t->clean[key % CACHE_SLOTS].key == key;
     mention after = was_seen ? t->clean[key % CACHE_SLOTS].by : s->rank->previous;
-    put_format(&found->message, "%s in ", bad->nan_count && bad->inf_count ? "NaN or Inf" : bad->nan_count ? "NaN" : "Inf");
+    put_format(&found->message, "%s in ",
+               bad->nan_count && bad->inf_count ? "NaN or Inf"
+               : bad->nan_count                 ? "NaN"
+                                                : "Inf");
     put_element(&found->message, bad, bad->first_bad);
-    put(&found->message, watched ? " was first seen by " : " came from outside the containers, before ");
+    put(&found->message,
+        watched ? " was first seen by " : " came from outside the containers, before ");
     put_operation(&found->message, &s->op);
     put_string_member(&found->members, "origin", "outside");
     if (!after.like) return;
@@ -231,7 +241,8 @@ static void describe_arrival(const tracker *t, finding *found, const step *s, co
     put(&found->members, "}");
 }
 
-static void describe_start(tracker *t, finding *found, const step *s, const operand *bad, bool from_outside) {
+static void describe_start(tracker *t, finding *found, const step *s, const operand *bad,
+                           bool from_outside) {
     warplog_text words = {0};
     restart_finding(t->result, found, "not_finite", s->record);
     found->noun = "time", found->sequence = s->op.sequence, found->from_outside = from_outside;
@@ -295,7 +306,7 @@ static bool is_allowed(const tracker *t, const operand *of) {
 
 // The trail that a bad input belongs to, which may start here.
 static trail *trace_input(tracker *t, const step *s, const operand *input) {
-    trail *from = input->bytes                     ? source_of(s->rank, input, false)
+    trail *from = input->bytes                    ? source_of(s->rank, input, false)
                   : s->rank->previous_left_device ? s->rank->previous_trail
                                                   : NULL;
     if (from && (from != &t->excused || !input->nan_count)) return from;
@@ -332,7 +343,8 @@ static trail *trace_operation(tracker *t, const step *s) {
     }
     if (!operand_is_bad(output)) return NULL;
     // A result that went to a host variable can come back as a factor, which has no operand.
-    if (!from && s->rank->previous_left_device && (from = s->rank->previous_trail)) add_stop(from, s);
+    if (!from && s->rank->previous_left_device && (from = s->rank->previous_trail))
+        add_stop(from, s);
     if (from && (from != &t->excused || !output->nan_count)) return from;
     return is_allowed(t, output) ? &t->excused : start_trail(t, s, output, false);
 }
@@ -343,7 +355,9 @@ static void follow(tracker *t, const warplog_record *record) {
     identify(t, &s);
     const operand *output = &s.op.output;
     bool watched = operation_is_watch(&s.op);
-    trail *from = !watched ? trace_operation(t, &s) : operand_is_bad(output) ? trace_watched(t, &s) : NULL;
+    trail *from = !watched                 ? trace_operation(t, &s)
+                  : operand_is_bad(output) ? trace_watched(t, &s)
+                                           : NULL;
     if (from) {
         add_stain(s.rank, output, from);
     } else {
@@ -361,7 +375,8 @@ static void describe_trail(void *value) {
     finding *found = of->found;
     warplog_text words = {0};
     uint64_t unlisted = of->spread_count;
-    put_format(&found->members, ",\"ranks\":%u,\"spread_count\":%" PRIu64 ",\"spread\":[", of->rank_count, of->spread_count);
+    put_format(&found->members, ",\"ranks\":%u,\"spread_count\":%" PRIu64 ",\"spread\":[",
+               of->rank_count, of->spread_count);
     if (of->rank_count > 1) {
         put_format(&words, "seen there in %u ranks", of->rank_count);
         add_detail(found, &words);

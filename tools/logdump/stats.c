@@ -109,14 +109,16 @@ static bool has_scope(statistics *s, nearest *names) {
         must(warplog_reader_scopes(s->log.reader, file->index, &scopes, &count));
         for (size_t i = 0; i < count; ++i) {
             if (strcmp(scopes[i].name, names->typed) == 0) return true;
-            if (!i || strcmp(scopes[i].name, scopes[i - 1].name) != 0) nearest_offer(names, scopes[i].name);
+            if (!i || strcmp(scopes[i].name, scopes[i - 1].name) != 0)
+                nearest_offer(names, scopes[i].name);
         }
     }
     return false;
 }
 
 static void choose_grouping(statistics *s, const char *name) {
-    static const char *const built_in[] = {[BY_BLOCK] = "block", [BY_LAUNCH] = "launch", [BY_RANK] = "rank"};
+    static const char *const built_in[] = {
+        [BY_BLOCK] = "block", [BY_LAUNCH] = "launch", [BY_RANK] = "rank"};
     s->by_name = strncmp(name, "fields.", strlen("fields.")) ? name : name + strlen("fields.");
     key_search search = {.names.typed = s->by_name};
     for (grouping by = BY_BLOCK; by <= BY_RANK; ++by) {
@@ -132,7 +134,8 @@ static void choose_grouping(statistics *s, const char *name) {
     s->log.query.with_scopes = s->by == BY_SCOPE;
     warplog_text hint = {0};
     put_nearest(&hint, &search.names);
-    if (!s->by) fail("--by: the log has no single value or scope named '%s'%s", name, take_text(&hint));
+    if (!s->by)
+        fail("--by: the log has no single value or scope named '%s'%s", name, take_text(&hint));
     free(hint.data);
 }
 
@@ -204,7 +207,9 @@ static void read_field_key(const site_plan *plan, const warplog_batch *batch, ui
     const char *data = (const char *)value.data + offset;
     size_t room = stored - offset < plan->key.text_bytes ? stored - offset : plan->key.text_bytes;
     set_key(key, plan->key.type, data,
-            !key->is_text ? warplog_scalar_bytes(plan->key.type) : room ? strnlen(data, room) : 0);
+            !key->is_text ? warplog_scalar_bytes(plan->key.type)
+            : room        ? strnlen(data, room)
+                          : 0);
 }
 
 static void count_rows(const site_plan *plan, group *into, const warplog_batch *batch,
@@ -228,7 +233,8 @@ static bool count_batch(void *context, unsigned worker, const warplog_batch *bat
             read_field_key(plan, batch, row, &key);
         else
             read_group_key(s, &batch->groups[i], &key);
-        if (current && current->key->length == key.length && !memcmp(current->key, &key, key_bytes(&key)))
+        if (current && current->key->length == key.length &&
+            !memcmp(current->key, &key, key_bytes(&key)))
             continue;
         if (current) count_rows(plan, current, batch, start, row - start);
         current = group_of(s, &s->groups[worker], &key);
@@ -262,12 +268,14 @@ static void merge_threads(statistics *s) {
 // ---- Printing ----
 
 static double key_number(const group_key *key) {
-    double number = key->type && !key->is_text ? warplog_scalar_to_double(key->type, key->bytes) : NAN;
+    double number =
+        key->type && !key->is_text ? warplog_scalar_to_double(key->type, key->bytes) : NAN;
     return isnan(number) ? INFINITY : number;
 }
 
 static int compare_groups(const void *left, const void *right) {
-    const group_key *a = (*(const group *const *)left)->key, *b = (*(const group *const *)right)->key;
+    const group_key *a = (*(const group *const *)left)->key,
+                    *b = (*(const group *const *)right)->key;
     if (a->event != b->event) return strcmp(a->event->name, b->event->name);
     ORDER_BY(key_number(a), key_number(b));
     ORDER_BY(memcmp(a->bytes, b->bytes, a->length < b->length ? a->length : b->length), 0);
@@ -393,7 +401,8 @@ static int run_stats(const arguments *given) {
     merge_threads(&s);
     print_groups(&s, given->json);
 
-    EACH_SITE(site, s.log.reader) free_strands(s.sites[site->index].strands), free(s.sites[site->index].series);
+    EACH_SITE(site, s.log.reader)
+    free_strands(s.sites[site->index].strands), free(s.sites[site->index].series);
     map_clear(&s.groups[0], release_group);
     map_clear(&s.events, release_event);
     map_clear(&s.key_types, NULL);
@@ -403,8 +412,9 @@ static int run_stats(const arguments *given) {
 
 static const option options[] = {
     OPTION("by", by, "NAME",
-           .help = "Group by block, launch, rank, a field or a scope. A group takes about 250 bytes "
-                   "for each field and thread."),
+           .help =
+               "Group by block, launch, rank, a field or a scope. A group takes about 250 bytes "
+               "for each field and thread."),
     FIELDS_OPTION,
     {0}};
 

@@ -63,7 +63,8 @@ static void *format_slices(void *argument) {
     for (size_t first, end; take_slice(work, &first, &end);)
         for (size_t i = first; i < end; ++i) {
             bool is_cut = work->cut.rows && i + 1 == work->count;
-            work->to->format(work->to->context, &self->space, is_cut ? &work->cut : work->groups[i]);
+            work->to->format(work->to->context, &self->space,
+                             is_cut ? &work->cut : work->groups[i]);
             if (i + 1 < end && self->space.out.length < FLUSH_BYTES) continue;
             write_in_turn(work, &self->space.out, first, i + 1);
             first = i + 1;
@@ -90,7 +91,8 @@ void stream_records(stream *to, warplog_cursor *cursor) {
     worker workers[to->threads];
     memset(workers, 0, sizeof workers);
     while (!to->limited || to->records_left) {
-        round work = {.to = to, .lock = PTHREAD_MUTEX_INITIALIZER, .turn = PTHREAD_COND_INITIALIZER};
+        round work = {
+            .to = to, .lock = PTHREAD_MUTEX_INITIALIZER, .turn = PTHREAD_COND_INITIALIZER};
         size_t rows = (size_t)SLICE_ROWS * SLICES_A_THREAD * to->threads;
         if (to->limited && to->records_left < rows) rows = to->records_left;
         work.count = warplog_cursor_next_groups(cursor, rows, &work.groups);
@@ -100,7 +102,8 @@ void stream_records(stream *to, warplog_cursor *cursor) {
         for (unsigned i = 0; i < to->threads; ++i) workers[i].work = &work;
         unsigned running = 1;
         while (running < to->threads && running * (SLICE_ROWS / 32) < work.count &&
-               pthread_create(&workers[running].thread, NULL, format_slices, &workers[running]) == 0)
+               pthread_create(&workers[running].thread, NULL, format_slices, &workers[running]) ==
+                   0)
             running += 1;
         format_slices(&workers[0]);
         while (--running) pthread_join(workers[running].thread, NULL);

@@ -75,7 +75,8 @@ static inline char *write_thread(char *out, const warplog_record *record) {
 }
 
 static inline warplog_record first_record(const warplog_group *group) {
-    return (warplog_record){group->batch, group, group->first_row, (uint32_t)__builtin_ctz(group->lanes)};
+    return (warplog_record){group->batch, group, group->first_row,
+                            (uint32_t)__builtin_ctz(group->lanes)};
 }
 
 // Moves to the group's next record, or sets `group` to NULL.

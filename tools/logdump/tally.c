@@ -45,14 +45,17 @@ static int compare_integers(const warplog_type *type, const void *left, const vo
     warplog_integer a, b;
     if (!warplog_scalar_to_integer(type, left, &a) || !warplog_scalar_to_integer(type, right, &b))
         return 0;
-    int order = a.high != b.high ? (a.high > b.high) - (a.high < b.high) : (a.low > b.low) - (a.low < b.low);
+    int order = a.high != b.high ? (a.high > b.high) - (a.high < b.high)
+                                 : (a.low > b.low) - (a.low < b.low);
     return a.negative ? -order : order; // they round to one double, so they share a sign
 }
 
 // `sign` is -1 for the least, and 1 for the greatest.
-static void offer(const tally *to, struct extreme *best, int sign, double value, const void *stored) {
+static void offer(const tally *to, struct extreme *best, int sign, double value,
+                  const void *stored) {
     if (sign * value < sign * best->value) return;
-    if (value == best->value && sign * compare_integers(to->type, stored, best->stored) <= 0) return;
+    if (value == best->value && sign * compare_integers(to->type, stored, best->stored) <= 0)
+        return;
     best->value = value;
     memcpy(best->stored, stored, warplog_scalar_bytes(to->type));
 }
@@ -138,7 +141,8 @@ static summary sift(tally *to, const double *values, size_t count) {
     return finite;
 }
 
-void tally_add(void *context, const char *first, size_t stride_bytes, size_t count, double *values) {
+void tally_add(void *context, const char *first, size_t stride_bytes, size_t count,
+               double *values) {
     tally *to = context;
     summary tile = summarise(values, count);
     bool is_plain = isfinite(tile.sum);

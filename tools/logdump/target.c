@@ -47,13 +47,15 @@ int target_open(const char *path) {
     if (exists && !S_ISREG(status.st_mode)) {
         target_fd = open(path, O_WRONLY | O_CLOEXEC);
     } else {
-        if (exists && is_log(path)) fail("%s is a log, and is left as it is: choose another -o", path);
+        if (exists && is_log(path))
+            fail("%s is a log, and is left as it is: choose another -o", path);
         final_path = exists ? realpath(path, NULL) : NULL;
         if (!final_path) final_path = copy_text(path);
         warplog_text partial = {0};
         put_format(&partial, "%s.%d.partial", final_path, getpid());
         char *name = take_text(&partial);
-        target_fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, exists ? status.st_mode & 0777 : 0666);
+        target_fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                         exists ? status.st_mode & 0777 : 0666);
         if (target_fd < 0) fail("cannot write %s: %s", path, strerror(errno));
         partial_path = name;
         catch_signals();

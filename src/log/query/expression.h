@@ -34,7 +34,14 @@ typedef enum term_kind {
 } term_kind;
 
 // How far a name got at the site that suited it best, from worst to best.
-typedef enum name_fit { FIT_ABSENT, FIT_SEVERAL, FIT_TEXT, FIT_NO_TEXT, FIT_SINGLE, FIT_GOOD } name_fit;
+typedef enum name_fit {
+    FIT_ABSENT,
+    FIT_SEVERAL,
+    FIT_TEXT,
+    FIT_NO_TEXT,
+    FIT_SINGLE,
+    FIT_GOOD
+} name_fit;
 
 typedef struct term {
     term_kind kind;
@@ -51,7 +58,7 @@ typedef struct place {
     uint32_t field;
     uint64_t step; // the step of the first dimension that must be there, if `indexed`
     bool indexed;
-    bool whole;  // all of an array field, whose length can differ between records
+    bool whole; // all of an array field, whose length can differ between records
     bool text;
     bool single; // one number
     uint64_t offset_bytes;

@@ -28,7 +28,8 @@ static bool take_index(const char **path, uint64_t *index) {
 }
 
 static bool follow_component(const char *path, const warplog_type *type, place *found) {
-    const char *letters = "xyzw", *letter = path[0] == '.' && path[1] ? strchr(letters, path[1]) : 0;
+    const char *letters = "xyzw",
+               *letter = path[0] == '.' && path[1] ? strchr(letters, path[1]) : 0;
     uint64_t index = 0;
     if (letter) index = (uint64_t)(letter - letters), path += 2;
     if (!letter && !take_index(&path, &index)) return false;
@@ -76,7 +77,8 @@ static place find_place(const char *path, const warplog_site *site) {
     for (uint32_t i = 0; i < site->field_count; ++i) {
         const char *rest = after_name(path, site->fields[i].name);
         place found = {.field = i};
-        if (rest && (!best_rest || rest > best_rest) && follow(rest, &site->fields[i], true, &found))
+        if (rest && (!best_rest || rest > best_rest) &&
+            follow(rest, &site->fields[i], true, &found))
             best = found, best_rest = rest;
     }
     return best;
@@ -102,7 +104,8 @@ static void admit_name(term *name, bound_term *bound, term_kind user, bool again
 static bool prints_as(const warplog_type *type, const void *scalar, double number) {
     char text[WARPLOG_SCALAR_TEXT_BYTES];
     double printed = NAN;
-    number_read_double(text, warplog_write_scalar(text, type, scalar, WARPLOG_STYLE_TEXT), &printed);
+    number_read_double(text, warplog_write_scalar(text, type, scalar, WARPLOG_STYLE_TEXT),
+                       &printed);
     return printed == number;
 }
 

@@ -49,7 +49,8 @@ static const char *locate(const evaluation *e, const place *at, uint32_t row, ui
 
 static long double load_wide(const warplog_type *type, const char *scalar) {
     warplog_integer integer;
-    if (!warplog_scalar_to_integer(type, scalar, &integer)) return scalar_to_long_double(type, scalar);
+    if (!warplog_scalar_to_integer(type, scalar, &integer))
+        return scalar_to_long_double(type, scalar);
     long double size = integer.high ? (long double)scalar_magnitude(integer) : integer.low;
     return integer.negative ? -size : size;
 }
@@ -83,14 +84,18 @@ static void load(const evaluation *e, const bound_term *name, tile *out) {
 }
 
 static size_t text_bytes(const evaluation *e, const place *at, const char *text, size_t stored) {
-    bool counted = at->whole && warplog_field_has_run_time_count(e->batch->columns[at->field].field);
+    bool counted =
+        at->whole && warplog_field_has_run_time_count(e->batch->columns[at->field].field);
     return counted ? stored : strnlen(text, stored);
 }
 
-static double classify(term_kind kind, const warplog_type *type, const char *first, uint64_t count) {
+static double classify(term_kind kind, const warplog_type *type, const char *first,
+                       uint64_t count) {
     for (uint64_t i = 0; i < count; ++i) {
         double value = warplog_scalar_to_double(type, first + i * warplog_scalar_bytes(type));
-        if (kind == TERM_IS_NAN ? isnan(value) : kind == TERM_IS_INF ? isinf(value) : !isfinite(value))
+        if (kind == TERM_IS_NAN   ? isnan(value)
+            : kind == TERM_IS_INF ? isinf(value)
+                                  : !isfinite(value))
             return kind != TERM_IS_FINITE;
     }
     return kind == TERM_IS_FINITE;
@@ -111,62 +116,62 @@ static double examine(const evaluation *e, const term *t, uint32_t row, const ch
     return equal == (t->kind == TERM_EQUAL);
 }
 
-#define CASE(kind, result) \
-    case TERM_##kind: \
+#define CASE(kind, result)      \
+    case TERM_##kind:           \
         EACH_ROW a[i] = result; \
         break;
 
 // Applies a term to `a` and `b`, in place. For || and &&, one known operand can settle the result.
-#define DEFINE_APPLY(name, number) \
+#define DEFINE_APPLY(name, number)                                                     \
     static void name(term_kind kind, bool integers, uint32_t rows, number *restrict a, \
-                     const number *restrict b, uint8_t *restrict known, \
-                     const uint8_t *restrict b_known) { \
-        if (kind == TERM_OR || kind == TERM_AND) { \
-            uint8_t settles = kind == TERM_OR; \
-            EACH_ROW { \
-                uint8_t settled = (known[i] & ((a[i] != 0) == settles)) | \
-                                  (b_known[i] & ((b[i] != 0) == settles)); \
-                known[i] = settled | (known[i] & b_known[i]); \
-                a[i] = settled == settles; \
-            } \
-            return; \
-        } \
-        if (kind > TERM_NOT) EACH_ROW known[i] &= b_known[i]; \
-        if (integers && kind >= TERM_DIVIDE) EACH_ROW known[i] &= b[i] != 0; \
-        switch (kind) { \
-            CASE(IS_NAN, isnan(a[i]) ? 1 : 0) \
-            CASE(IS_INF, fabs(a[i]) == INFINITY ? 1 : 0) \
-            CASE(IS_FINITE, fabs(a[i]) < INFINITY ? 1 : 0) \
-            CASE(ABS, fabs(a[i])) \
-            CASE(NEGATE, -a[i]) \
-            CASE(NOT, a[i] == 0 ? 1 : 0) \
-            CASE(EQUAL, a[i] == b[i] ? 1 : 0) \
-            CASE(UNEQUAL, a[i] != b[i] ? 1 : 0) \
-            CASE(LESS, a[i] < b[i] ? 1 : 0) \
-            CASE(AT_MOST, a[i] <= b[i] ? 1 : 0) \
-            CASE(GREATER, a[i] > b[i] ? 1 : 0) \
-            CASE(AT_LEAST, a[i] >= b[i] ? 1 : 0) \
-            CASE(ADD, a[i] + b[i]) \
-            CASE(SUBTRACT, a[i] - b[i]) \
-            CASE(MULTIPLY, a[i] * b[i]) \
-            CASE(DIVIDE, integers ? trunc(a[i] / b[i]) : a[i] / b[i]) \
-        default: \
-            if (integers) EACH_ROW a[i] -= trunc(a[i] / b[i]) * b[i]; \
-            if (!integers) EACH_ROW a[i] = fmod(a[i], b[i]); \
-        } \
+                     const number *restrict b, uint8_t *restrict known,                \
+                     const uint8_t *restrict b_known) {                                \
+        if (kind == TERM_OR || kind == TERM_AND) {                                     \
+            uint8_t settles = kind == TERM_OR;                                         \
+            EACH_ROW {                                                                 \
+                uint8_t settled = (known[i] & ((a[i] != 0) == settles)) |              \
+                                  (b_known[i] & ((b[i] != 0) == settles));             \
+                known[i] = settled | (known[i] & b_known[i]);                          \
+                a[i] = settled == settles;                                             \
+            }                                                                          \
+            return;                                                                    \
+        }                                                                              \
+        if (kind > TERM_NOT) EACH_ROW known[i] &= b_known[i];                          \
+        if (integers && kind >= TERM_DIVIDE) EACH_ROW known[i] &= b[i] != 0;           \
+        switch (kind) {                                                                \
+            CASE(IS_NAN, isnan(a[i]) ? 1 : 0)                                          \
+            CASE(IS_INF, fabs(a[i]) == INFINITY ? 1 : 0)                               \
+            CASE(IS_FINITE, fabs(a[i]) < INFINITY ? 1 : 0)                             \
+            CASE(ABS, fabs(a[i]))                                                      \
+            CASE(NEGATE, -a[i])                                                        \
+            CASE(NOT, a[i] == 0 ? 1 : 0)                                               \
+            CASE(EQUAL, a[i] == b[i] ? 1 : 0)                                          \
+            CASE(UNEQUAL, a[i] != b[i] ? 1 : 0)                                        \
+            CASE(LESS, a[i] < b[i] ? 1 : 0)                                            \
+            CASE(AT_MOST, a[i] <= b[i] ? 1 : 0)                                        \
+            CASE(GREATER, a[i] > b[i] ? 1 : 0)                                         \
+            CASE(AT_LEAST, a[i] >= b[i] ? 1 : 0)                                       \
+            CASE(ADD, a[i] + b[i])                                                     \
+            CASE(SUBTRACT, a[i] - b[i])                                                \
+            CASE(MULTIPLY, a[i] * b[i])                                                \
+            CASE(DIVIDE, integers ? trunc(a[i] / b[i]) : a[i] / b[i])                  \
+        default:                                                                       \
+            if (integers) EACH_ROW a[i] -= trunc(a[i] / b[i]) * b[i];                  \
+            if (!integers) EACH_ROW a[i] = fmod(a[i], b[i]);                           \
+        }                                                                              \
     }
 
-VECTORIZED DEFINE_APPLY(apply_narrow, double)
-DEFINE_APPLY(apply_wide, long double)
+VECTORIZED DEFINE_APPLY(apply_narrow, double) DEFINE_APPLY(apply_wide, long double)
 
-static void apply(const evaluation *e, int index, tile *a, tile *b) {
+    static void apply(const evaluation *e, int index, tile *a, tile *b) {
     term_kind kind = e->terms[index].kind;
     bool integers = e->bound[index].integer_bits > 0;
     bool wide = e->bound[index].wide || a->is_wide || (b && b->is_wide);
     set_width(a, e->rows, wide);
     if (b) set_width(b, e->rows, wide);
     if (wide)
-        apply_wide(kind, integers, e->rows, a->wide, b ? b->wide : NULL, a->known, b ? b->known : NULL);
+        apply_wide(kind, integers, e->rows, a->wide, b ? b->wide : NULL, a->known,
+                   b ? b->known : NULL);
     else
         apply_narrow(kind, integers, e->rows, a->narrow, b ? b->narrow : NULL, a->known,
                      b ? b->known : NULL);

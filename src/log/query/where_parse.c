@@ -22,15 +22,21 @@ typedef struct spelling {
 } spelling;
 
 // A spelling stands before any that it starts with.
-static const spelling operators[] = {
-    {"||", TERM_OR, 1},     {"&&", TERM_AND, 2},      {"==", TERM_EQUAL, 3}, {"!=", TERM_UNEQUAL, 3},
-    {"<=", TERM_AT_MOST, 4}, {">=", TERM_AT_LEAST, 4}, {"<", TERM_LESS, 4},   {">", TERM_GREATER, 4},
-    {"+", TERM_ADD, 5},     {"-", TERM_SUBTRACT, 5},  {"*", TERM_MULTIPLY, 6}, {"/", TERM_DIVIDE, 6},
-    {"%", TERM_REMAINDER, 6}, {0}};
+static const spelling operators[] = {{"||", TERM_OR, 1},       {"&&", TERM_AND, 2},
+                                     {"==", TERM_EQUAL, 3},    {"!=", TERM_UNEQUAL, 3},
+                                     {"<=", TERM_AT_MOST, 4},  {">=", TERM_AT_LEAST, 4},
+                                     {"<", TERM_LESS, 4},      {">", TERM_GREATER, 4},
+                                     {"+", TERM_ADD, 5},       {"-", TERM_SUBTRACT, 5},
+                                     {"*", TERM_MULTIPLY, 6},  {"/", TERM_DIVIDE, 6},
+                                     {"%", TERM_REMAINDER, 6}, {0}};
 
-static const spelling functions[] = {{"abs", TERM_ABS, 0},      {"fabs", TERM_ABS, 0},
-                                     {"len", TERM_LENGTH, 0},   {"isnan", TERM_IS_NAN, 0},
-                                     {"isinf", TERM_IS_INF, 0}, {"isfinite", TERM_IS_FINITE, 0}, {0}};
+static const spelling functions[] = {{"abs", TERM_ABS, 0},
+                                     {"fabs", TERM_ABS, 0},
+                                     {"len", TERM_LENGTH, 0},
+                                     {"isnan", TERM_IS_NAN, 0},
+                                     {"isinf", TERM_IS_INF, 0},
+                                     {"isfinite", TERM_IS_FINITE, 0},
+                                     {0}};
 
 static int refuse(parser *p, const char *fault) {
     if (!p->fault) p->fault = fault, p->fault_at = p->at;
