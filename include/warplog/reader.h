@@ -102,7 +102,7 @@ typedef struct warplog_log_site {
 
 // Opens files as one log, whose every time_ns counts from the earliest of their openings. It reads
 // only a finished file's index, and the heads of any other's chunks. While a dead program's
-// collector finishes a file, it waits. It holds at most 64 files open at once.
+// collector finishes a file, it waits. It keeps about 64 files open at most.
 WARPLOG_API warplog_status warplog_reader_open(const char *const *paths, size_t count,
                                                warplog_reader **reader);
 
@@ -260,8 +260,8 @@ WARPLOG_API size_t warplog_group_scopes(const warplog_group *group,
 
 // ---- Queries ----
 
-// All scopes of a file, each thread's and each stream's in order of beginning. Scopes are read when first
-// asked for, take about 64 bytes each, and move when a cursor follows the file.
+// All scopes of a file, each thread's and each stream's in order of beginning. Scopes are read when
+// first asked for, take about 64 bytes each, and move when a cursor follows the file.
 WARPLOG_API warplog_status warplog_reader_scopes(warplog_reader *reader, size_t file,
                                                  const warplog_scope **scopes, size_t *count);
 
@@ -302,14 +302,15 @@ typedef struct warplog_query {
     // take, in the calling thread, before any of its records are read.
     void *context;
     void (*plan)(void *context, const warplog_log_site *site, warplog_site_plan *plan);
-    // Clears keep[row], which is 0 or 1, for each record to leave out. A scan calls it from several
-    // threads at once, with `worker` below its thread count; a cursor's `worker` is 0.
+    // Clears keep[row], which is 0 or 1, for each record to leave out. It is called from as many
+    // threads at once as the scan or cursor has, each with its own `worker` below that number.
     void (*filter)(void *context, unsigned worker, const warplog_batch *batch, uint8_t *keep);
     // Called now and then, by one thread at a time, with the stored bytes done and to do in all.
     void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
 
-    bool follow;   // for a cursor: go on reading as live files grow
-    uint64_t tail; // for a cursor: start this many matching records before the end; 0 is all
+    bool follow;      // for a cursor: go on reading as live files grow
+    uint64_t tail;    // for a cursor: start this many matching records before the end; 0 is all
+    unsigned threads; // for a cursor: decode and filter on up to this many; 0 is 1
 } warplog_query;
 
 // Sees a batch of matching records, which lasts for the call. It returns false to end the scan.
@@ -324,7 +325,8 @@ WARPLOG_API warplog_status warplog_reader_scan(warplog_reader *reader, const war
 // ---- Cursors ----
 
 // Yields matching records in time order, and so each thread's in program order, within about
-// 160 MiB. When it follows, what the collector stores later comes later, whatever its time.
+// 128 MiB and 16 MiB a thread. When it follows, what the collector stores later comes later,
+// whatever its time.
 typedef struct warplog_cursor warplog_cursor;
 
 WARPLOG_API warplog_status warplog_cursor_open(warplog_reader *reader, const warplog_query *query,

@@ -131,8 +131,11 @@ static void keep_bounds_the_file_and_counts_what_it_lets_go(void **state) {
 static void keep_follows_a_moved_file_and_spares_its_old_name(void **state) {
     (void)state;
     sample_log *log = sample_open("a.wlog", NULL, 20000);
-    shell("mv a.wlog b.wlog; echo mine > a.wlog; chmod 640 b.wlog");
-    sample_add_steps(log, 0, 64000);
+    shell("mv a.wlog c.wlog; echo mine > a.wlog; chmod 640 c.wlog");
+    sample_add_steps(log, 0, 32000);
+    sample_settle(log);
+    shell("mv c.wlog b.wlog");
+    sample_add_steps(log, 32000, 32000);
     sample_close(log);
     assert_string_equal(shell("cat a.wlog; stat -c %%a b.wlog").out, "mine\n640\n");
     warplog_reader *reader = open_log("b.wlog");

@@ -234,6 +234,7 @@ static warplog_range random_range(uint64_t *seed, int64_t lowest, uint64_t span)
 static warplog_query random_query(uint64_t *seed) {
     warplog_query query = {.plan = filter_on_id};
     query.events = random_below(seed, 3) ? NULL : "none,a.*";
+    query.threads = (unsigned)random_below(seed, 4);
     query.level = (uint32_t)random_below(seed, 4);
     query.block = random_range(seed, 0, 30);
     query.thread = random_range(seed, 0, 70);

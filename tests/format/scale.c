@@ -59,7 +59,8 @@ static void chunks_that_overlap_beyond_memory_come_in_order(void **state) {
     warplog_reader *reader = open_log("a.wlog");
     for (int first = 0; first < COUNT * 32; first += COUNT * 20 + 5) {
         warplog_cursor *cursor =
-            open_cursor(reader, &(warplog_query){.tail = first ? COUNT * 32 - first : 0});
+            open_cursor(reader, &(warplog_query){.threads = first ? 0 : 3,
+                                                 .tail = first ? COUNT * 32 - first : 0});
         int next = first;
         for (warplog_record record; warplog_cursor_next(cursor, &record); ++next)
             assert_int_equal(*(const int *)warplog_record_value(&record, 0).data, next);

@@ -6,7 +6,7 @@
 #include "batch.h"
 #include "vectorize.h"
 
-enum { ARENA_PAGE_BYTES = 6 << 20, POOL_MAX_BYTES = 2 * CHUNK_MAX_BYTES };
+enum { POOL_MAX_BYTES = 2 * CHUNK_MAX_BYTES };
 
 void chunk_put_summary(wlog_buffer *to, const chunk_parts *parts) {
     wlog_put_number(to, parts->count);
@@ -111,7 +111,10 @@ bool chunk_open(chunk_decoder *decoder, const block_header *header, site_table *
     decoder->frames = (wlog_input){wlog_get(&data, frame_bytes), frame_bytes, false};
     decoder->sequence = header->sequence;
     decoder->codec.zstd = source->zstd;
-    decoder->arena.page_bytes = ARENA_PAGE_BYTES;
+    size_t weight = 0;
+    for (size_t i = 0; i < decoder->parts.count; ++i)
+        weight += chunk_part_weight(&decoder->parts.items[i]);
+    decoder->arena.page_bytes = 2 * weight;
     wlog_arena_reuse(&decoder->arena);
     bool sound = !data.failed && block_decompress(source->zstd, &decoder->pool, data, pool_bytes);
     if (decoder->pool.failed) source->status = wlog_no_memory();

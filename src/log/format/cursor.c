@@ -85,7 +85,7 @@ static warplog_status start_at_tail(warplog_cursor *cursor) {
         for (const warplog_group **group = groups; group < groups + count; ++group) {
             uint32_t rows = (*group)->batch->site->flags & WARPLOG_SITE_NOTE ? 0 : (*group)->rows;
             if (rows >= missing) {
-                merge_key floor = merge_key_of(*group);
+                group_key floor = key_of_group(*group, 0);
                 cursor->rows_to_skip = rows - (uint32_t)missing;
                 return merge_start(cursor->merge, &cursor->chunks, false, &floor);
             }
@@ -148,6 +148,7 @@ static bool merge_ahead(warplog_cursor *cursor, size_t rows) {
         cursor->status = wlog_no_memory();
     for (bool followed = false; !cursor->ended && !cursor->status; followed = true) {
         cursor->count = merge_next(cursor->merge, cursor->ahead, room, rows);
+        if (reader->found_damage) reader_sum_up(reader);
         if (cursor->count) break;
         cursor->status = merge_status(cursor->merge);
         if (cursor->status || followed || !cursor->selection.query.follow) {

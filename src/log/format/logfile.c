@@ -17,6 +17,9 @@ enum {
     WAIT_STEP_MS = 2,
     WAIT_FOR_PROGRESS_MS = 10000,
     WAIT_FOR_PROXY_MS = 500,
+    // Real notes and marks each cost some of the file, since their times differ.
+    NOTES_BASE = 1 << 22,
+    NOTES_FOR_A_FILE_BYTE = 8,
     SCOPES_BASE_BYTES = 128 << 20,
     SCOPE_BYTES_FOR_A_FILE_BYTE = 64
 };
@@ -115,6 +118,7 @@ void logfile_count_damage(log_file *file, const chunk_entry *entry, uint64_t byt
         !catalog->chunks[number].damaged) {
         catalog->chunks[number].damaged = true;
         file->contents.damaged_bytes += bytes;
+        file->reader->found_damage = true;
     }
     pthread_mutex_unlock(&file->reader->lock);
 }
@@ -150,6 +154,9 @@ static warplog_status read_notes(log_file *file, size_t first_chunk, bool marks)
             !decoder->source.status)
             logfile_count_damage(file, entry, entry->bytes);
         if (decoder->source.status) return decoder->source.status;
+        if (contents->ledger.taken > NOTES_BASE + NOTES_FOR_A_FILE_BYTE * file->shown.bytes)
+            return warplog_fail(WARPLOG_UNSUPPORTED, "%s: claims too many notes for its size",
+                                file->shown.path);
     }
     return WARPLOG_OK;
 }
@@ -309,7 +316,7 @@ static bool take_index(log_file *file, block_source *source) {
 static warplog_status look_at(log_file *file) {
     struct stat facts;
     file->live = store_lock_is_held(file->fd, STORE_LOCK_WRITER);
-    if (fstat(file->fd, &facts)) return wlog_io_failure(file->shown.path, "cannot open");
+    if (fstat(file->fd, &facts)) return wlog_io_failure(file->shown.path, "cannot examine");
     file->shown.bytes = (uint64_t)facts.st_size;
     return WARPLOG_OK;
 }

@@ -48,7 +48,8 @@ struct warplog_reader {
     int64_t opened_unix_ns;
     int64_t waited_ms; // for collectors, since one last made progress
 
-    pthread_mutex_t lock; // for descriptors and damage, while a scan runs
+    pthread_mutex_t lock; // for descriptors and damage, while several threads read
+    bool found_damage;    // since it was last summed up
     size_t open_files;
     size_t next_to_close;
 };

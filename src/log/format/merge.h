@@ -5,13 +5,7 @@
 #ifndef WARPLOG_FORMAT_MERGE_H
 #define WARPLOG_FORMAT_MERGE_H
 
-#include "selection.h"
-
-typedef struct merge_key {
-    int64_t time_ns;
-    uint64_t order;
-    uint32_t file;
-} merge_key;
+#include "slice.h"
 
 typedef struct group_merge group_merge;
 
@@ -22,14 +16,11 @@ void merge_destroy(group_merge *merge);
 // Starts over on `chunks`, which it sorts, and which must outlast the merge. A `floor` that is not
 // NULL is the key of the first group to yield, going forwards.
 warplog_status merge_start(group_merge *merge, selected_chunks *chunks, bool backwards,
-                           const merge_key *floor);
+                           const group_key *floor);
 
 // Fills `groups` with up to `room` of the next groups, stopping once they hold `rows` rows, and
 // returns their number: 0 at the end or after a failure. They last until the next call.
 size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room, size_t rows);
 warplog_status merge_status(const group_merge *merge);
-
-// A group's key, going forwards.
-merge_key merge_key_of(const warplog_group *group);
 
 #endif

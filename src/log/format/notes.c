@@ -242,6 +242,7 @@ warplog_status ledger_take(void *context, const store_note *note) {
     if (number == WLOG_NOT_FOUND) return wlog_no_memory();
     warplog_file_note *entry = &ledger->notes[number];
     struct ledger_value *value = &ledger->values[number];
+    ledger->taken += 1;
     ledger->seen[note->kind] = true;
     ledger->sums[note->kind] = saturating_sum(ledger->sums[note->kind], (uint64_t)note->number);
     entry->number = saturating_sum(entry->number, (uint64_t)note->number);

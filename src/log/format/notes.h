@@ -38,6 +38,7 @@ typedef struct note_ledger {
     wlog_buffer key;
     size_t value_bytes;
     int64_t opened_ns; // added to the times in `notes`
+    uint64_t taken;
     uint64_t sums[NOTE_KINDS];
     bool seen[NOTE_KINDS];
 } note_ledger;

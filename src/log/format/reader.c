@@ -90,6 +90,7 @@ static void show_file(log_file *file) {
 
 void reader_sum_up(warplog_reader *reader) {
     set_clock(reader);
+    reader->found_damage = false;
     for (size_t i = 0; i < reader->sites.count; ++i) reader->sites.sites[i]->listed.records = 0;
     for (size_t i = 0; i < reader->file_count; ++i) show_file(&reader->files[i]);
 }

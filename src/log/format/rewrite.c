@@ -1,5 +1,7 @@
 // New files from the chunks of old ones: the newest part for WARPLOG_KEEP, and recovered copies.
 #include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,14 +126,63 @@ static warplog_status copy_newest(keeper *keep) {
     return status ? status : store_settle(keep->to);
 }
 
-// Where the file is now, since it may have been moved; "" if it was deleted.
-static warplog_status find_own_path(const store *from, const struct stat *facts,
-                                    char path[PATH_MAX]) {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", from->file.fd);
-    ssize_t length = facts->st_nlink ? readlink(link, path, PATH_MAX - 1) : 0;
-    if (length < 0) return wlog_io_failure(from->path, "cannot find it again");
-    path[length] = 0;
+// A new file beside the store's, which may have been moved, or deleted.
+typedef struct successor {
+    int fd;
+    char path[PATH_MAX]; // that it is to take; "" for none
+    char temporary[PATH_MAX + sizeof ".0123456789abcdef"];
+    bool is_named;
+} successor;
+
+enum { LINK_BYTES = sizeof "/proc/self/fd/2147483647" };
+
+static const char *link_to(int fd, char link[LINK_BYTES]) {
+    snprintf(link, LINK_BYTES, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+// Whether `name`, with its links resolved into `path`, leads to the file that `own` describes.
+static bool leads_to(const char *name, const struct stat *own, char path[PATH_MAX]) {
+    struct stat facts;
+    return realpath(name, path) && !stat(path, &facts) && facts.st_dev == own->st_dev &&
+           facts.st_ino == own->st_ino;
+}
+
+static warplog_status create_successor(const store *from, successor *next) {
+    char link[LINK_BYTES], folder[sizeof next->temporary];
+    struct stat facts;
+    if (fstat(from->file.fd, &facts)) return wlog_io_failure(from->path, "cannot examine");
+    if (!leads_to(from->path, &facts, next->path) &&
+        !leads_to(link_to(from->name_fd < 0 ? from->file.fd : from->name_fd, link), &facts,
+                  next->path))
+        next->path[0] = 0;
+    snprintf(next->temporary, sizeof next->temporary, "%s.%" PRIx64,
+             *next->path ? next->path : from->path, from->identity.log_id);
+    // With no name, it is not left behind if the collector is killed. NFS has no such files.
+    next->fd = open(dirname(memcpy(folder, next->temporary, sizeof folder)),
+                    O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    next->is_named = next->fd < 0;
+    if (next->is_named)
+        next->fd = open(next->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    if (next->fd < 0)
+        return wlog_io_failure(from->path, "WARPLOG_KEEP cannot make a file beside it");
+    // A file system that has no modes or no locks had none for the first file either.
+    fchmod(next->fd, facts.st_mode & 0777);
+    store_set_lock(next->fd, STORE_LOCK_WRITER, true);
+    store_set_lock(next->fd, STORE_LOCK_PROGRAM, !from->rewritten || from->first_fd >= 0);
+    return WARPLOG_OK;
+}
+
+static warplog_status install_successor(store *from, successor *next) {
+    char link[LINK_BYTES];
+    if (!*next->path) return WARPLOG_OK;
+    next->is_named = next->is_named || !linkat(AT_FDCWD, link_to(next->fd, link), AT_FDCWD,
+                                               next->temporary, AT_SYMLINK_FOLLOW);
+    if (!next->is_named || rename(next->temporary, next->path))
+        return wlog_io_failure(next->path, "WARPLOG_KEEP cannot replace it");
+    next->is_named = false;
+    if (from->name_fd >= 0) close(from->name_fd);
+    from->name_fd = open(next->path, O_PATH | O_CLOEXEC);
     return WARPLOG_OK;
 }
 
@@ -151,29 +202,18 @@ static void adopt_file(store *from, store *to) {
 }
 
 warplog_status store_let_go(store *from) {
-    char path[PATH_MAX], temporary[PATH_MAX + sizeof ".XXXXXX"];
-    struct stat facts;
-    if (fstat(from->file.fd, &facts)) return wlog_io_failure(from->path, "cannot open");
-    warplog_status status = find_own_path(from, &facts, path);
+    successor next = {0};
+    warplog_status status = create_successor(from, &next);
     if (status) return status;
-    snprintf(temporary, sizeof temporary, "%s.XXXXXX", *path ? path : from->path);
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0) return wlog_io_failure(from->path, "WARPLOG_KEEP cannot make a file beside it");
-    // A file system that has no modes or no locks had none for the first file either.
-    fchmod(fd, facts.st_mode & 0777);
-    store_set_lock(fd, STORE_LOCK_WRITER, true);
-    store_set_lock(fd, STORE_LOCK_PROGRAM, !from->rewritten || from->first_fd >= 0);
-
     keeper keep = {.from = from,
                    .decoder.source = {.fd = from->file.fd, .path = from->path},
                    .kept_since_ns = TIME_MAX_NS,
                    .scopes.most_bytes = SIZE_MAX};
-    status = store_start(fd, from->path, &from->identity, HEAD_REWRITTEN, &keep.to);
-    if (!keep.to) close(fd);
+    status = store_start(next.fd, from->path, &from->identity, HEAD_REWRITTEN, &keep.to);
+    if (!keep.to) close(next.fd);
     if (keep.to) status = copy_newest(&keep);
-    if (!status && *path && rename(temporary, path))
-        status = wlog_io_failure(path, "WARPLOG_KEEP cannot replace it");
-    if (status || !*path) unlink(temporary);
+    if (!status) status = install_successor(from, &next);
+    if (next.is_named) unlink(next.temporary);
     if (keep.to && !status) adopt_file(from, keep.to);
     store_destroy(keep.to);
     chunk_decoder_free(&keep.decoder);

@@ -28,6 +28,7 @@ struct store {
     size_t chunk_bytes;
     bool carrying; // chunks are notes carried over from what was let go, and get no number
     bool rewritten;
+    int name_fd;  // after a rewrite, tells where the file has been moved to, which its own cannot
     int first_fd; // after a rewrite, the file that the program has locked, while it has; or -1
 
     pthread_mutex_t file_lock;

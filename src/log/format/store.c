@@ -133,7 +133,7 @@ warplog_status store_start(int fd, const char *path, const store_identity *ident
     to->identity = *identity;
     to->head_flags = head_flags;
     to->chunk_bytes = CHUNK_BYTES;
-    to->first_fd = -1;
+    to->first_fd = to->name_fd = -1;
     to->file.fd = fd;
     to->notes = store_builder_create(to);
     to->marks = store_builder_create(to);
@@ -249,6 +249,7 @@ void store_destroy(store *to) {
     site_table_free(&to->file.sites);
     if (to->file.fd >= 0) close(to->file.fd);
     if (to->first_fd >= 0) close(to->first_fd);
+    if (to->name_fd >= 0) close(to->name_fd);
     pthread_mutex_destroy(&to->file_lock);
     pthread_mutex_destroy(&to->note_lock);
     free(to->path);

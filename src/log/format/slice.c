@@ -1,0 +1,168 @@
+#include "slice.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch.h"
+
+typedef struct sort_item {
+    int64_t time_ns;
+    uint64_t order;
+    const warplog_group *group;
+} sort_item;
+
+static bool key_is_before(group_key a, group_key b) {
+    if (a.time_ns != b.time_ns) return a.time_ns < b.time_ns;
+    return a.file != b.file ? a.file < b.file : a.order < b.order;
+}
+
+// ---- Sorting one chunk's groups ----
+
+static bool item_is_before(const sort_item *a, const sort_item *b) {
+    return pair_of(a->time_ns, a->order) < pair_of(b->time_ns, b->order);
+}
+
+static size_t end_of_run(const sort_item *items, size_t start, size_t count) {
+    if (start == count) return count;
+    while (++start < count && !item_is_before(&items[start], &items[start - 1])) continue;
+    return start;
+}
+
+// Merges ascending runs in pairs, since each shard's groups come sorted.
+static const sort_item *sort_items(sort_item *items, sort_item *spare, size_t count) {
+    while (end_of_run(items, 0, count) < count) {
+        for (size_t start = 0, end; start < count; start = end) {
+            size_t middle = end_of_run(items, start, count);
+            end = end_of_run(items, middle, count);
+            size_t left = start, right = middle, to = start;
+            while (left < middle && right < end) {
+                bool from_right = item_is_before(&items[right], &items[left]);
+                spare[to++] = items[from_right ? right : left];
+                right += from_right;
+                left += !from_right;
+            }
+            memcpy(spare + to, items + (left < middle ? left : right), (end - to) * sizeof *items);
+        }
+        sort_item *sorted = spare;
+        spare = items;
+        items = sorted;
+    }
+    return items;
+}
+
+// The keys from `first` up to `last`, with or without `first` itself.
+typedef struct key_window {
+    group_key first, last;
+    bool after_first;
+} key_window;
+
+static bool in_window(const key_window *window, group_key key) {
+    return (window->after_first ? key_is_before(window->first, key)
+                                : !key_is_before(key, window->first)) &&
+           !key_is_before(window->last, key);
+}
+
+// Sorts the batches' groups that are in the window, and sets `item_count`. NULL without memory.
+static const sort_item *sort_groups(slice_loader *loader, int64_t flip, const key_window *window) {
+    size_t count = 1;
+    for (size_t i = 0; i < loader->batch_count; ++i) count += loader->batches[i]->group_count;
+    if (!wlog_reserve(&loader->items, &loader->item_room, count, sizeof(sort_item)) ||
+        !wlog_reserve(&loader->spare_items, &loader->spare_room, count, sizeof(sort_item)))
+        return NULL;
+    count = 0;
+    for (size_t i = 0; i < loader->batch_count; ++i) {
+        const warplog_batch *batch = loader->batches[i];
+        for (uint32_t j = 0; j < batch->group_count; ++j) {
+            const warplog_group *group = &batch->groups[flip ? batch->group_count - 1 - j : j];
+            group_key key = key_of_group(group, flip);
+            loader->items[count] = (sort_item){key.time_ns, key.order, group};
+            count += !window || in_window(window, key);
+        }
+    }
+    loader->item_count = count;
+    return sort_items(loader->items, loader->spare_items, count);
+}
+
+// ---- Slices ----
+
+static bool gather_batch(void *context, unsigned worker, const warplog_batch *batch) {
+    slice_loader *loader = context;
+    (void)worker;
+    if (!wlog_reserve(&loader->batches, &loader->batch_room, loader->batch_count + 1, sizeof batch))
+        return false;
+    loader->batches[loader->batch_count++] = batch;
+    return true;
+}
+
+// Ends the window early if the batches are over their share, and returns whether it did.
+static bool narrow_window(slice_loader *loader, int64_t flip, key_window *window,
+                          size_t share_bytes) {
+    size_t bytes = 0, groups = 0;
+    for (size_t i = 0; i < loader->batch_count; ++i) {
+        bytes += batch_bytes(loader->batches[i]);
+        groups += loader->batches[i]->group_count;
+    }
+    if (bytes <= share_bytes) return false;
+    const sort_item *sorted = sort_groups(loader, flip, window);
+    size_t last = groups * share_bytes / bytes;
+    if (!sorted || last + 1 >= loader->item_count) return false;
+    window->last = key_of_group(sorted[last].group, flip);
+    return true;
+}
+
+// Replaces the batches with copies in `arena` of what is in the window.
+static bool copy_window(slice_loader *loader, int64_t flip, const key_window *window,
+                        wlog_arena *arena) {
+    size_t copies = 0;
+    for (size_t i = 0; i < loader->batch_count; ++i) {
+        const warplog_batch *batch = loader->batches[i];
+        uint32_t rows = 0;
+        for (const warplog_group *group = batch->groups; group < batch->groups + batch->group_count;
+             ++group)
+            rows += in_window(window, key_of_group(group, flip)) ? group->rows : 0;
+        if (!rows) continue;
+        uint8_t *keep = rows < batch->rows ? chunk_allocate(&loader->decoder, batch->rows) : NULL;
+        if (rows < batch->rows && !keep) return false;
+        for (uint32_t j = 0; keep && j < batch->group_count; ++j)
+            batch_mark_group(keep, &batch->groups[j],
+                             in_window(window, key_of_group(&batch->groups[j], flip)));
+        loader->batches[copies] = batch_copy(arena, batch, keep, rows);
+        if (!loader->batches[copies++]) return false;
+    }
+    loader->batch_count = copies;
+    return true;
+}
+
+warplog_status slice_load(slice_loader *loader, unsigned worker, const slice_request *request,
+                          chunk_slice **slice) {
+    int64_t flip = request->flip;
+    key_window window = {request->first, {INT64_MAX, UINT64_MAX, UINT32_MAX}, request->after_first};
+    *slice = NULL;
+    loader->batch_count = 0;
+    if (!selection_read(request->selection, request->chunk, &loader->decoder, worker, gather_batch,
+                        loader))
+        return loader->decoder.source.status ? loader->decoder.source.status : wlog_no_memory();
+    bool is_last = !narrow_window(loader, flip, &window, request->share_bytes);
+    wlog_arena arena = {0};
+    const sort_item *sorted =
+        copy_window(loader, flip, &window, &arena) ? sort_groups(loader, flip, NULL) : NULL;
+    size_t count = loader->item_count;
+    if (sorted && !count) return WARPLOG_OK;
+    if (sorted) *slice = wlog_allocate(&arena, sizeof **slice + count * sizeof(timed_group));
+    if (!*slice) {
+        wlog_arena_free(&arena);
+        return wlog_no_memory();
+    }
+    timed_group *groups = (timed_group *)(*slice + 1);
+    for (size_t i = 0; i < count; ++i)
+        groups[i] = (timed_group){sorted[i].time_ns, sorted[i].group};
+    **slice = (chunk_slice){arena, *request, groups, groups + count, is_last, NULL};
+    return WARPLOG_OK;
+}
+
+void slice_loader_free(slice_loader *loader) {
+    chunk_decoder_free(&loader->decoder);
+    free(loader->batches);
+    free(loader->items);
+    free(loader->spare_items);
+}
