@@ -5,12 +5,6 @@
 
 enum { FOLLOW_PAUSE_MS = 20 };
 
-static void plan_chosen_fields(void *context, const warplog_log_site *site,
-                               warplog_site_plan *plan) {
-    if (!(site->site->flags & WARPLOG_SITE_PRINTF))
-        plan->fields = source_fields(context, site->site);
-}
-
 // Pauses, and says whether anyone still reads the output.
 static bool pause_for_records(void) {
     return poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, FOLLOW_PAUSE_MS) <= 0;

@@ -22,6 +22,7 @@ event_list list_events(source *log) {
     EACH_SITE(site, log->reader) {
         if (list.site_records[site->index]) list.sites[count++] = site;
     }
+    list.site_count = count;
     qsort(list.sites, count, sizeof *list.sites, compare_sites);
     event *last = NULL;
     for (size_t i = 0; i < count; ++i) {

@@ -14,8 +14,9 @@ typedef struct event {
 typedef struct event_list {
     event *events; // by name
     size_t count;
-    uint64_t *site_records; // by site index
-    const warplog_log_site **sites;
+    uint64_t *site_records;         // by site index
+    const warplog_log_site **sites; // of all events
+    size_t site_count;
     uint64_t records;
 } event_list;
 

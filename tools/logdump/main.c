@@ -6,8 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-const verb *const verbs[] = {&cat_verb,  &info_verb, &stats_verb,   &check_verb,
-                             &diff_verb, &last_verb, &recover_verb, NULL};
+const verb *const verbs[] = {&cat_verb,     &info_verb, &stats_verb,  &check_verb,
+                             &diff_verb,    &last_verb, &export_verb, &report_verb,
+                             &recover_verb, &run_verb,  NULL};
 
 static const verb *find_verb(const char *name) {
     for (const verb *const *each = verbs; name && *each; ++each)

@@ -20,10 +20,7 @@ static int run_recover(const arguments *given) {
     must(warplog_reader_open((const char *const *)&given->output, 1, &copy));
     warplog_text text = {0};
     if (given->json) {
-        put(&text, "{");
-        put_string_member(&text, "path", given->output);
-        put_totals_json(&text, warplog_reader_totals(copy), warplog_reader_state(copy));
-        put(&text, "}\n");
+        print_written(given->output, warplog_reader_totals(copy).records, copy);
     } else {
         put(&text, "Copied ");
         put_count(&text, warplog_reader_totals(copy).records, "record");

@@ -11,20 +11,21 @@ typedef struct walk {
 } walk;
 
 static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension,
-                       uint64_t count, uint64_t step_bytes, const path *at, uint64_t offset);
+                       uint64_t count, uint64_t step_bytes, const route *at, uint64_t offset);
 
-static bool walk_field(const walk *w, const warplog_field *field, uint64_t count, const path *outer,
-                       uint64_t offset) {
+static bool walk_field(const walk *w, const warplog_field *field, uint64_t count,
+                       const route *outer, uint64_t offset) {
     return walk_array(w, field, 0, count, warplog_field_step_bytes(field),
-                      &(path){.outer = outer, .name = field->name}, offset + field->offset_bytes);
+                      &(route){.outer = outer, .name = field->name}, offset + field->offset_bytes);
 }
 
-static bool walk_element(const walk *w, const warplog_type *type, const path *at, uint64_t offset) {
+static bool walk_element(const walk *w, const warplog_type *type, const route *at,
+                         uint64_t offset) {
     static const char *const components[] = {"x", "y", "z", "w"};
     for (uint32_t i = 0; i < type->member_count; ++i)
         if (!walk_field(w, &type->members[i], type->members[i].extent[0], at, offset)) return false;
     for (uint32_t i = 0; !type->member_count && i < type->components && i < 4; ++i) {
-        path component = {.outer = at, .name = components[i]};
+        route component = {.outer = at, .name = components[i]};
         scalar found = {type->components > 1 ? &component : at, type,
                         offset + i * warplog_scalar_bytes(type), false, 0};
         if (!w->visit(w->context, &found)) return false;
@@ -33,14 +34,14 @@ static bool walk_element(const walk *w, const warplog_type *type, const path *at
 }
 
 static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimension,
-                       uint64_t count, uint64_t step_bytes, const path *at, uint64_t offset) {
+                       uint64_t count, uint64_t step_bytes, const route *at, uint64_t offset) {
     if (dimension == field->rank) return walk_element(w, field->type, at, offset);
     bool last = dimension + 1 == field->rank || dimension + 1 >= WARPLOG_MAX_RANK;
     if (last && field->type->kind == WARPLOG_KIND_CHAR)
         return w->visit(w->context, &(scalar){at, field->type, offset, true, count});
     uint64_t inner = last ? 1 : field->extent[dimension + 1];
     for (uint64_t i = 0; i < (w->folds ? 1 : count); ++i) {
-        path subscript = {at, NULL, w->folds ? FOLDED : i, count, step_bytes};
+        route subscript = {at, NULL, w->folds ? FOLDED : i, count, step_bytes};
         if (!walk_array(w, field, dimension + 1, inner, step_bytes / inner, &subscript,
                         offset + i * step_bytes))
             return false;
@@ -53,7 +54,7 @@ bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *vi
     return walk_field(&(walk){visit, context, false}, field, count, NULL, 0);
 }
 
-void put_path(warplog_text *text, const path *end, const char *label) {
+void put_path(warplog_text *text, const route *end, const char *label) {
     if (end->outer) put_path(text, end->outer, label);
     if (!end->name)
         put_format(text, end->index == FOLDED ? "[]" : "[%" PRIu64 "]", end->index);
@@ -100,7 +101,7 @@ typedef struct gathering {
 } gathering;
 
 // The field's own subscripts are no repeats: a column holds its elements end to end.
-static bool is_inside_member(const path *at) {
+static bool is_inside_member(const route *at) {
     while (!at->name) at = at->outer;
     return at->outer != NULL;
 }
@@ -112,7 +113,7 @@ static bool gather_strand(void *context, const scalar *found) {
     put_path(&name, found->path, g->label);
     strand *added = APPEND(g->strands, g->count);
     *added = (strand){take_text(&name), found->type, g->field, found->offset_bytes, 1, 0, NULL};
-    for (const path *at = found->path; at; at = at->outer) {
+    for (const route *at = found->path; at; at = at->outer) {
         if (at->name || !is_inside_member(at)) continue;
         *APPEND(added->repeats, added->repeat_count) =
             (struct strand_repeat){at->count, at->stride_bytes};

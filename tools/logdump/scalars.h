@@ -4,17 +4,17 @@
 
 #include "output.h"
 
-typedef struct path {
-    const struct path *outer; // NULL for the field itself
-    const char *name;         // NULL for a subscript
-    uint64_t index;           // of a subscript; FOLDED for all at once
+typedef struct route {
+    const struct route *outer; // NULL for the field itself
+    const char *name;          // NULL for a subscript
+    uint64_t index;            // of a subscript; FOLDED for all at once
     uint64_t count, stride_bytes;
-} path;
+} route;
 
 #define FOLDED UINT64_MAX
 
 typedef struct scalar {
-    const path *path; // lasts for the visit
+    const route *path; // lasts for the visit
     const warplog_type *type;
     uint64_t offset_bytes;
     bool is_text;
@@ -28,7 +28,7 @@ typedef bool scalar_visitor(void *context, const scalar *found);
 bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *visit, void *context);
 
 // These two escape nothing. `label` stands for the field's name unless it is NULL.
-void put_path(warplog_text *text, const path *end, const char *label);
+void put_path(warplog_text *text, const route *end, const char *label);
 void put_scalar(warplog_text *text, const scalar *found, warplog_value value, warplog_style style);
 
 // A field's name, with "#2" after it if an earlier field has the same. It is to be freed.

@@ -24,6 +24,11 @@ void plan_no_fields(void *context, const warplog_log_site *site, warplog_site_pl
     plan->fields = 0;
 }
 
+void plan_chosen_fields(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
+    if (!(site->site->flags & WARPLOG_SITE_PRINTF))
+        plan->fields = source_fields(context, site->site);
+}
+
 static void plan_site(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
     source *log = context;
     if (log->where) warplog_where_plan(log->where, site, plan);
@@ -81,6 +86,7 @@ void source_start(source *log, const arguments *given) {
         .time_ns = {given->since || given->until,
                     given->since ? parse_duration_ns("since", given->since) : INT64_MIN,
                     given->until ? parse_duration_ns("until", given->until) : INT64_MAX},
+        .threads = log->threads,
         .context = log,
         .plan = plan_site,
         .filter = log->where ? filter_batch : NULL,
@@ -366,4 +372,15 @@ void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state st
                totals.records, totals.lost, totals.suppressed, totals.let_go,
                totals.unfinished_bytes, totals.damaged_bytes);
     put_string_member(text, "state", warplog_state_name(state));
+}
+
+void print_written(const char *path, uint64_t records, const warplog_reader *reader) {
+    warplog_text text = {0};
+    warplog_totals totals = warplog_reader_totals(reader);
+    totals.records = records;
+    put(&text, "{");
+    put_string_member(&text, "path", path);
+    put_totals_json(&text, totals, warplog_reader_state(reader));
+    put(&text, "}\n");
+    print(&text);
 }

@@ -9,6 +9,7 @@
 // Chooses the fields that a pass decodes, and may turn the site down.
 typedef void site_planner(void *context, const warplog_log_site *site, warplog_site_plan *plan);
 site_planner plan_no_fields;
+site_planner plan_chosen_fields; // those of --fields; its context is the source
 
 typedef struct source {
     const arguments *given;
@@ -72,6 +73,9 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
 
 // Members "records", "lost" and the other totals, and "state".
 void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state state);
+
+// What --json prints for a verb that writes a file.
+void print_written(const char *path, uint64_t records, const warplog_reader *reader);
 
 int64_t monotonic_ns(void);
 

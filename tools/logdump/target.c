@@ -23,7 +23,7 @@ static void abandon_on_signal(int signal_number) {
     raise(signal_number);
 }
 
-static bool is_log(const char *path) {
+bool is_log(const char *path) {
     warplog_reader *reader = NULL;
     bool opened = warplog_reader_open(&path, 1, &reader) == WARPLOG_OK;
     warplog_reader_close(reader);

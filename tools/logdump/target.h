@@ -2,6 +2,10 @@
 #ifndef LOGDUMP_TARGET_H
 #define LOGDUMP_TARGET_H
 
+#include <stdbool.h>
+
+bool is_log(const char *path);
+
 // The descriptor to write to. NULL and "-" stand for standard output. There is one at a time.
 int target_open(const char *path);
 void target_commit(void);

@@ -1,0 +1,29 @@
+// The program that `run` starts, with all that it leaves behind.
+#ifndef LOGDUMP_PROGRAM_H
+#define LOGDUMP_PROGRAM_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef struct program {
+    pid_t pid;
+    bool has_ended;
+    int status;      // as a shell gives it
+    int last_signal; // that asked this process to end; 0 if none has
+    sigset_t caught, original_mask;
+} program;
+
+// A command that cannot be started ends at once, with a message and the status 126 or 127.
+void program_start(program *child, char *const *command);
+
+// Waits for a signal, or that long. It passes signals on, and reaps whatever has ended.
+void program_attend(program *child, int milliseconds);
+
+// Ends the program and its descendants, but not their collectors: politely, and then by force.
+void program_end(program *child);
+
+// Reaps the collectors, whose files are finished, and lets signals act again.
+void program_finish(program *child);
+
+#endif

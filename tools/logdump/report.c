@@ -1,0 +1,309 @@
+#include "chart.h"
+#include "events.h"
+#include "findings.h"
+#include "operation.h"
+#include "target.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// These bound the page, whatever the log.
+enum {
+    FINDINGS_SHOWN = 20,
+    OPERANDS_SHOWN = 24,
+    OPERANDS_KEPT = 2048, // and as many again that are not finite
+    EVENTS_SHOWN = 100,
+    FILES_SHOWN = 4,
+    TEXT_MAX_BYTES = 400
+};
+
+static const char page_head[] =
+    "<!doctype html>\n<html lang=en><meta charset=utf-8>"
+    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
+    "'unsafe-inline'\">"
+    "<meta name=viewport content=\"width=device-width,initial-scale=1\"><title>warplog "
+    "report</title>\n<style>"
+    ":root{color-scheme:light "
+    "dark;--ink:#1c2330;--dim:#5d6778;--line:#dde1e8;--page:#fff;--card:#f6f7f9;"
+    "--data:#2563c9;--bad:#c92a2a;--good:#23803c;--doubt:#a86400}"
+    "@media(prefers-color-scheme:dark){:root{--ink:#e4e8ef;--dim:#98a2b3;--line:#333b49;--page:#"
+    "14181f;"
+    "--card:#1c222c;--data:#74a7ff;--bad:#ff7b7b;--good:#62cf7f;--doubt:#f0b050}}"
+    "body{font:15px/1.45 "
+    "system-ui,sans-serif;color:var(--ink);background:var(--page);max-width:1040px;"
+    "margin:24px auto;padding:0 20px;overflow-wrap:anywhere}"
+    "h1{font-size:24px;margin:0}h2{font-size:17px;margin:24px 0 8px}p{margin:2px 0}"
+    ".dim,th,li{color:var(--dim)}.s0{color:var(--good)}.s1{color:var(--bad)}.s3{color:var(--doubt)}"
+    "article{background:var(--card);border-left:4px solid var(--bad);padding:8px 14px;margin:10px "
+    "0}"
+    "ul{margin:4px 0 0;padding-left:18px;font-size:14px}"
+    ".charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(300px,1fr));gap:10px}"
+    "figure{margin:0;background:var(--card);padding:6px 8px}svg{display:block;width:100%}"
+    "text{font-size:11px;fill:var(--dim)}.grid{stroke:var(--line)}"
+    ".band{stroke:var(--data);stroke-width:1.5;stroke-linejoin:round;stroke-linecap:round;fill:var("
+    "--data);fill-opacity:.2}"
+    ".bad{stroke:var(--bad);stroke-width:3}.mark{stroke:var(--bad);stroke-width:1.5;stroke-"
+    "dasharray:4 3}"
+    "table{border-collapse:collapse;width:100%;font-size:14px}"
+    "td,th{text-align:left;padding:3px 14px 3px 0;border-bottom:1px solid var(--line)}"
+    "td:first-child,th:first-child{text-align:right;white-space:nowrap;width:1%}"
+    "</style>\n";
+
+typedef struct operand_history {
+    chart range;
+    const char *name;
+    uint64_t first_step, bad_step; // 0 for none
+    uint64_t sightings;
+} operand_history;
+
+typedef struct history {
+    operation_layout **layouts;
+    const diagnosis *result;
+    uint32_t file; // one rank is drawn: that of the first finding
+    map operands;
+    uint64_t steps, mark_step, unkept;
+    chart residual;
+    uint64_t iterations;
+} history;
+
+static void put_html(warplog_text *text, const char *data, size_t bytes) {
+    warplog_text safe = {0};
+    warplog_append_string(&safe, data, bytes < TEXT_MAX_BYTES ? bytes : TEXT_MAX_BYTES,
+                          WARPLOG_STYLE_BARE);
+    for (const char *at = warplog_text_terminate(&safe); *at; ++at)
+        put_format(text, strchr("<>&\"'", *at) ? "&#%d;" : "%c", *at);
+    if (bytes > TEXT_MAX_BYTES) put(text, "&hellip;");
+    free(safe.data);
+}
+
+static void put_html_between(warplog_text *text, const char *before, const char *untrusted,
+                             const char *after) {
+    put(text, before), put_html(text, untrusted, strlen(untrusted)), put(text, after);
+}
+
+static void put_html_lines(warplog_text *text, const char *before, const warplog_text *lines) {
+    size_t length = 0;
+    for (const char *line = NULL; next_line(lines, &line, &length);)
+        put(text, before), put_html(text, line, length);
+}
+
+// ---- Gathering ----
+
+static bool is_iteration(const warplog_site *site) {
+    int residual = warplog_site_find(site, "residual");
+    return strcmp(site->event, "cg.iteration") == 0 && residual >= 0 &&
+           !site->fields[residual].rank;
+}
+
+static void plan_history(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
+    plan_operations(context, site, plan);
+    plan->wanted |= is_iteration(site->site);
+}
+
+static void see_operand(history *h, const operand *seen) {
+    size_t length = strlen(seen->name);
+    if (strcmp(seen->name, "constant") == 0) return;
+    if (!map_find(&h->operands, seen->name, length) &&
+        h->operands.count >= (size_t)OPERANDS_KEPT << operand_is_bad(seen)) {
+        h->unkept += 1;
+        return;
+    }
+    operand_history *own = map_get(&h->operands, seen->name, length);
+    if (!own->sightings++) own->name = map_key(&h->operands, own, NULL), own->first_step = h->steps;
+    if (seen->nan_count + seen->inf_count < seen->rows * seen->cols)
+        chart_add(&own->range, h->steps, seen->min, seen->max);
+    if (!operand_is_bad(seen) || (!seen->nan_count && allows_inf(h->result, seen->name))) return;
+    chart_add_bad(&own->range, h->steps);
+    if (!own->bad_step) own->bad_step = h->steps;
+}
+
+static void gather_history(history *h, source *log) {
+    const finding *first = NULL;
+    for (finding **each = h->result->ordered; *each && !first; ++each)
+        if ((*each)->sequence) first = *each;
+    const finding *chosen = first ? first : h->result->ordered[0];
+    h->file = chosen ? chosen->when.file : UINT32_MAX;
+    warplog_cursor *cursor = source_cursor(log, plan_history, h);
+    for (warplog_record record; warplog_cursor_next(cursor, &record);) {
+        const operation_layout *layout = h->layouts[record.batch->site_index];
+        if (h->file == UINT32_MAX) h->file = record.batch->file->index;
+        if (record.batch->file->index != h->file) continue;
+        if (!layout) {
+            warplog_value value = warplog_record_find(&record, "residual");
+            double residual =
+                value.count ? warplog_scalar_to_double(value.field->type, value.data) : 0;
+            chart_add(&h->residual, ++h->iterations, residual, residual);
+            continue;
+        }
+        operation op;
+        operation_read(layout, &record, &op);
+        h->steps += 1;
+        if (first && compare_moments(moment_of(&record), first->when) == 0) h->mark_step = h->steps;
+        for (size_t i = 0; i < op.input_count; ++i) see_operand(h, &op.inputs[i]);
+        see_operand(h, &op.output);
+    }
+    source_close_cursor(cursor);
+}
+
+// ---- The page ----
+
+static void put_heading(warplog_text *text, const diagnosis *result) {
+    const warplog_reader *reader = result->log->reader;
+    put_format(text, "<h1 class=s%d>", result->status);
+    put_verdict(text, result);
+    put(text, "</h1><p class=dim>");
+    EACH_FILE(file, reader) {
+        if (file->index < FILES_SHOWN)
+            put_html_between(text, file->index ? ", " : "", base_name(file->path), "");
+    }
+    size_t files = warplog_reader_file_count(reader);
+    if (files > FILES_SHOWN) put_format(text, " and %zu more", files - FILES_SHOWN);
+    put_format(text, " &middot; %s", warplog_state_name(warplog_reader_state(reader)));
+    const char *command = warplog_file_value(warplog_reader_file(reader, 0), "command");
+    if (command) put_html_between(text, " &middot; <code>", command, "</code>");
+    put(text, "\n");
+}
+
+static void put_findings(warplog_text *text, const diagnosis *result) {
+    size_t count = result->findings.count;
+    for (size_t i = 0; i < count && i < FINDINGS_SHOWN; ++i) {
+        const finding *found = result->ordered[i];
+        put_format(text, "<article><b class=s1>%s</b> ", found->kind);
+        put_html_between(text, "<b>", found->message.data, "</b><ul>");
+        put_html_lines(text, "<li>", &found->details);
+        if (found->count > 1)
+            put(text, "<li>"), put_count(text, found->count, found->noun), put(text, " in all");
+        put(text, "</ul></article>\n");
+    }
+    if (count > FINDINGS_SHOWN)
+        put_format(text,
+                   "<p class=dim>And %zu more, which <code>logdump check --json</code> lists.\n",
+                   count - FINDINGS_SHOWN);
+}
+
+static int compare_operands(const void *left, const void *right) {
+    const operand_history *a = *(const operand_history *const *)left,
+                          *b = *(const operand_history *const *)right;
+    ORDER_BY(a->bad_step - 1, b->bad_step - 1);
+    ORDER_BY(a->first_step, b->first_step);
+    return strcmp(a->name, b->name);
+}
+
+static void put_chart_heading(warplog_text *text, const history *h, const char *title) {
+    const warplog_reader *reader = h->result->log->reader;
+    put_format(text, "<h2>%s", title);
+    if (warplog_reader_file_count(reader) > 1)
+        put_format(text, ", in rank %u", warplog_reader_file(reader, h->file)->rank);
+    put(text, "</h2>");
+}
+
+static void put_operands(warplog_text *text, const history *h) {
+    operand_history **all = (operand_history **)map_values(&h->operands, compare_operands);
+    put_chart_heading(text, h, "Operands");
+    put(text, "<p class=dim>From the least to the greatest finite element.");
+    if (h->mark_step)
+        put(text, " The dashed line is the first bad operation; red ticks mark NaN or Inf.");
+    put(text, "</p><div class=charts>\n");
+    for (size_t i = 0; all[i] && i < OPERANDS_SHOWN; ++i) {
+        all[i]->range.has_mark = h->mark_step, all[i]->range.mark_step = h->mark_step;
+        put_html_between(text, "<figure><figcaption><b>", all[i]->name, "</b>");
+        if (all[i]->bad_step) put(text, " <span class=s1>not finite</span>");
+        put(text, "</figcaption>");
+        put_chart(text, &all[i]->range, (chart_style){320, 110, false, h->steps, "operations"});
+        put(text, "</figure>\n");
+    }
+    put(text, "</div>");
+    if (h->operands.count > OPERANDS_SHOWN)
+        put_format(text, "<p class=dim>And %s%zu more operands.\n", h->unkept ? "over " : "",
+                   h->operands.count - OPERANDS_SHOWN);
+    free(all);
+}
+
+static void put_events(warplog_text *text, const event_list *list) {
+    put(text, "<h2>Events</h2><table><tr><th>records<th>level<th>event<th>site<th>fields\n");
+    for (size_t i = 0; i < list->site_count && i < EVENTS_SHOWN; ++i) {
+        const warplog_site *site = list->sites[i]->site;
+        put_format(text, "<tr><td>%" PRIu64 "<td>%s", list->site_records[list->sites[i]->index],
+                   warplog_level_name(site->level));
+        put_html_between(text, "<td>", site->event, "<td>");
+        put_html_between(text, "", base_name(site->file), ":");
+        put_format(text, "%u<td>", site->line);
+        warplog_text names = {0};
+        for (uint32_t j = 0; j < site->field_count; ++j)
+            put_format(&names, "%s%s", j ? ", " : "", site->fields[j].name);
+        put_html_between(text, "", warplog_text_terminate(&names), "\n");
+        free(names.data);
+    }
+    put(text, "</table>");
+    if (list->site_count > EVENTS_SHOWN)
+        put_format(text, "<p class=dim>And %zu more sites.\n", list->site_count - EVENTS_SHOWN);
+}
+
+static void put_losses(warplog_text *text, const diagnosis *result) {
+    warplog_text conditions = {0};
+    put_conditions(&conditions, result);
+    put(text, "<h2>Losses</h2>");
+    if (!result->gaps.length) put(text, "<p>None: no record was lost, suppressed or let go.");
+    put_html_lines(text, "<p class=s3>", &result->gaps);
+    put_html_lines(text, "<p class=dim>", &conditions);
+    free(conditions.data);
+}
+
+static int run_report(const arguments *given) {
+    if (!given->output && isatty(STDOUT_FILENO)) fail("report needs -o, such as -o report.html");
+    source log;
+    diagnosis result;
+    source_open(&log, given);
+    int fd = target_open(given->output);
+    diagnose(&result, &log);
+    history h = {.layouts = operation_layouts(log.reader),
+                 .result = &result,
+                 .operands = MAP_OF(operand_history)};
+    gather_history(&h, &log);
+    event_list list = list_events(&log);
+
+    warplog_text text = {0};
+    put(&text, page_head);
+    put_heading(&text, &result);
+    put_findings(&text, &result);
+    if (h.iterations) {
+        put_chart_heading(&text, &h, "Relative residual");
+        put(&text, "<figure>");
+        put_chart(
+            &text, &h.residual,
+            (chart_style){1000, 190, true, h.iterations, "iterations, one solve after another"});
+        put(&text, "</figure>\n");
+    }
+    if (h.operands.count) put_operands(&text, &h);
+    put_events(&text, &list);
+    put_losses(&text, &result);
+    put(&text, "\n</html>\n");
+    flush(&text, fd);
+    target_commit();
+    if (given->json && fd != STDOUT_FILENO) print_written(given->output, list.records, log.reader);
+
+    free(text.data);
+    free_events(&list);
+    map_clear(&h.operands, NULL);
+    free_operation_layouts(h.layouts, log.reader);
+    free_diagnosis(&result);
+    return source_finish(&log);
+}
+
+static const option options[] = {
+    OPTION("output", output, "FILE", .help = "The page to write.", .letter = 'o'),
+    ALLOW_INF_OPTION,
+    {0}};
+
+const verb report_verb = {
+    .name = "report",
+    .operands = "FILE...",
+    .summary = "Write one HTML page on a run",
+    .description =
+        "Writes a page with check's verdict, the solver's residual, each operand's range "
+        "over time, the events and the losses. It has no scripts, loads nothing, and "
+        "stays small for any log.",
+    .example = "logdump report -o report.html run.wlog",
+    .options = options,
+    .run = run_report};

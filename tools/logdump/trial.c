@@ -1,0 +1,74 @@
+#include "trial.h"
+
+#include "operation.h"
+#include "target.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void put_glob(warplog_text *text, const char *from, const char *to) {
+    for (; from < to; ++from) {
+        if (*from == '%' && (from[1] == 'p' || from[1] == 'r'))
+            put(text, "[0-9]*"), ++from;
+        else
+            put_format(text, strchr("*?[\\", *from) ? "\\%c" : "%c", *from),
+                from += *from == '%' && from[1] == '%';
+    }
+}
+
+// An earlier log is known by its inode and its time, which the renaming to .old keeps.
+static void look(trial *logs, bool are_earlier) {
+    glob_t found = {0};
+    for (int i = 0; i < 2; ++i) glob(logs->globs[i], i ? GLOB_APPEND : 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; ++i) {
+        const char *path = found.gl_pathv[i];
+        size_t length = strlen(path);
+        struct stat status;
+        if (map_find(&logs->known, path, length) || stat(path, &status) != 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        uint64_t identity[] = {0, status.st_dev, status.st_ino, (uint64_t)status.st_mtim.tv_sec,
+                               (uint64_t)status.st_mtim.tv_nsec};
+        if (are_earlier) map_get(&logs->known, identity, sizeof identity);
+        if (map_find(&logs->known, identity, sizeof identity) || !is_log(path)) continue;
+        map_get(&logs->known, path, length);
+        *APPEND(logs->paths, logs->count) = copy_text(path);
+    }
+    globfree(&found);
+}
+
+void trial_begin(trial *logs, const char *pattern) {
+    *logs = (trial){.known = MAP_OF(bool)};
+    const char *end = pattern + strlen(pattern), *name = base_name(pattern),
+               *dot = strrchr(name, '.');
+    if (!dot || dot == name) dot = end;
+    warplog_text text = {0};
+    put_glob(&text, pattern, end);
+    logs->globs[0] = take_text(&text);
+    // Under a launcher, the rank comes before the extension.
+    put_glob(&text, pattern, dot), put(&text, ".[0-9]*"), put_glob(&text, dot, end);
+    logs->globs[1] = take_text(&text);
+    look(logs, true);
+}
+
+void trial_look(trial *logs) {
+    look(logs, false);
+}
+
+uint64_t trial_activity(const trial *logs) {
+    warplog_reader *reader = NULL;
+    if (!logs->count ||
+        warplog_reader_open((const char *const *)logs->paths, logs->count, &reader) != WARPLOG_OK)
+        return 0;
+    warplog_totals totals = warplog_reader_totals(reader);
+    warplog_reader_close(reader);
+    return logs->count + totals.records + totals.lost + totals.suppressed + totals.let_go;
+}
+
+void trial_free(trial *logs) {
+    for (size_t i = 0; i < logs->count; ++i) free(logs->paths[i]);
+    free(logs->paths), free(logs->globs[0]), free(logs->globs[1]);
+    map_clear(&logs->known, NULL);
+}
