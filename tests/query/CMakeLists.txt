@@ -1,3 +1,3 @@
-foreach(name value printf)
+foreach(name value printf where)
   warplog_add_test(query_${name} SOURCES ${name}.c LIBRARIES warplog)
 endforeach()
