@@ -8,8 +8,9 @@
 #define CLEAN clean_operand
 #define WITH_NAN(name) bad_operand(name, 1, 0)
 #define WITH_INF(name) bad_operand(name, 0, 1)
-#define OP(sequence, op, ...) \
-    add_operation(log, (sample_origin){100 * (sequence), .launch = sequence}, op, sequence, 10 + (sequence), OPERANDS(__VA_ARGS__))
+#define OP(sequence, op, ...)                                                               \
+    add_operation(log, (sample_origin){100 * (sequence), .launch = sequence}, op, sequence, \
+                  10 + (sequence), OPERANDS(__VA_ARGS__))
 
 static size_t findings_in(const char *json) {
     return count_of(json, "\"kind\":");
@@ -21,11 +22,15 @@ static void a_log_that_is_not_whole_is_never_clean(void **state) {
     expect(0, "logdump check whole.wlog");
     size_t bytes = 0;
     free(read_file("whole.wlog", &bytes));
-    const char *statuses = expect(0, "for n in $(seq 0 3 %zu) %zu; do head -c $n whole.wlog >cut.wlog; "
-                                     "logdump check cut.wlog >/dev/null 2>&1; echo $?; done | uniq", bytes - 1, bytes - 1);
+    const char *statuses =
+        expect(0,
+               "for n in $(seq 0 3 %zu) %zu; do head -c $n whole.wlog >cut.wlog; "
+               "logdump check cut.wlog >/dev/null 2>&1; echo $?; done | uniq",
+               bytes - 1, bytes - 1);
     assert_string_equal(statuses, "2\n3\n");
-    static const store_note_kind kinds[] = {STORE_NOTE_LOST, STORE_NOTE_SUPPRESSED, STORE_NOTE_UNFINISHED,
-                                            STORE_NOTE_STOPPED, STORE_NOTE_NOT_LOGGED};
+    static const store_note_kind kinds[] = {STORE_NOTE_LOST, STORE_NOTE_SUPPRESSED,
+                                            STORE_NOTE_UNFINISHED, STORE_NOTE_STOPPED,
+                                            STORE_NOTE_NOT_LOGGED};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; ++i) {
         sample_log *log = sample_open("a.wlog", NULL, 0);
         sample_add_steps(log, 0, 32);
@@ -50,10 +55,12 @@ static void users_floats_fold_with_the_earliest_named(void **state) {
     sample_close(log);
     const char *out = expect(1, "logdump check --json a.wlog");
     assert_int_equal(findings_in(out), 2);
-    assert_contains(out, "[{\"kind\":\"not_finite\",\"message\":\"x is NaN in event step at step.cu:5\",\"count\":50,\"time_ns\":4951,");
+    assert_contains(out, "[{\"kind\":\"not_finite\",\"message\":\"x is NaN in event step at "
+                         "step.cu:5\",\"count\":50,\"time_ns\":4951,");
     assert_contains(out, "\"block\":[49,0,0],\"thread\":[2,0,0]");
     assert_int_equal(findings_in(expect(1, "logdump check --json --allow-inf step.x a.wlog")), 1);
-    assert_contains(expect(0, "logdump check --allow-inf 'x*' --since 6us a.wlog"), "Read with --since 6us --allow-inf x*");
+    assert_contains(expect(0, "logdump check --allow-inf 'x*' --since 6us a.wlog"),
+                    "Read with --since 6us --allow-inf x*");
 }
 
 static void members_errors_and_filters_are_named(void **state) {
@@ -89,7 +96,8 @@ static void a_nan_from_outside_lies_between_two_operations(void **state) {
     OP(5, "fill", CLEAN("z"));
     sample_close(log);
     const char *out = expect(1, "logdump check a.wlog");
-    assert_contains(out, "NaN in x[5] came from outside the containers, before operation 3, z = add(x, y), at app.c:13, "
+    assert_contains(out, "NaN in x[5] came from outside the containers, before operation 3, z = "
+                         "add(x, y), at app.c:13, "
                          "and after operation 1, x = fill(), at app.c:11\n");
     assert_contains(out, "vanished in operation 5, z = fill(), at app.c:15, which wrote over it\n");
     assert_contains(out, "1 finding in");
@@ -113,8 +121,10 @@ static void a_replay_is_told_from_the_others(void **state) {
     sample_log *log = sample_open("a.wlog", NULL, 0);
     for (int replay = 1; replay <= 100; ++replay) {
         test_operand y = bad_operand("y", replay >= 37, 0);
-        add_operation(log, (sample_origin){10 * replay, .launch = 4}, "divide", 2 * replay - 1, 20, OPERANDS(y, CLEAN("x")));
-        add_operation(log, (sample_origin){10 * replay + 1, .launch = 5}, "negate", 2 * replay, 21, OPERANDS(bad_operand("z", replay >= 37, 0), y));
+        add_operation(log, (sample_origin){10 * replay, .launch = 4}, "divide", 2 * replay - 1, 20,
+                      OPERANDS(y, CLEAN("x")));
+        add_operation(log, (sample_origin){10 * replay + 1, .launch = 5}, "negate", 2 * replay, 21,
+                      OPERANDS(bad_operand("z", replay >= 37, 0), y));
     }
     sample_close(log);
     const char *out = expect(1, "logdump check --json a.wlog");
@@ -129,12 +139,14 @@ static void watches_name_the_layer(void **state) {
     static const char *const layers[] = {"a.embed", "b.attention", "a.norm", "b.head"};
     sample_log *log = sample_open("a.wlog", NULL, 0);
     for (int i = 0; i < 16; ++i)
-        add_operation(log, (sample_origin){i, .launch = i}, "watch", i + 1, 9, OPERANDS(bad_operand(layers[i % 4], i > 4 && i % 4, 0)));
+        add_operation(log, (sample_origin){i, .launch = i}, "watch", i + 1, 9,
+                      OPERANDS(bad_operand(layers[i % 4], i > 4 && i % 4, 0)));
     sample_close(log);
     const char *out = expect(1, "logdump check --json a.wlog");
     assert_int_equal(findings_in(out), 1);
-    assert_contains(out, "NaN in b.attention[5] was first seen by operation 6, watch(b.attention), at app.c:9; "
-                         "it was made after operation 5, watch(a.embed)");
+    assert_contains(
+        out, "NaN in b.attention[5] was first seen by operation 6, watch(b.attention), at app.c:9; "
+             "it was made after operation 5, watch(a.embed)");
     assert_contains(out, "\"count\":3,");
 }
 
@@ -144,25 +156,28 @@ static void the_rank_where_it_began_is_named(void **state) {
     for (uint32_t rank = 0; rank < 4; ++rank) {
         char path[32];
         sprintf(path, "run.%u.wlog", rank);
-        sample_log *log = sample_open(path, &(store_identity){rank + 1, 9, rank == 2 ? 50000 : 0, rank, 1}, 0);
+        sample_log *log =
+            sample_open(path, &(store_identity){rank + 1, 9, rank == 2 ? 50000 : 0, rank, 1}, 0);
         sample_note(log, (store_note){STORE_NOTE_VALUE, .name = "host", .text = path});
         OP(1, "divide", bad_operand("local", rank == 2, 0), CLEAN("x"));
         OP(2, "watch", WITH_NAN("total"));
         sample_close(log);
     }
-    assert_contains(expect(1, "logdump check --json run.*.wlog"), "[{\"kind\":\"not_finite\",\"message\":\"rank 2: NaN born in operation 1,");
+    assert_contains(expect(1, "logdump check --json run.*.wlog"),
+                    "[{\"kind\":\"not_finite\",\"message\":\"rank 2: NaN born in operation 1,");
     assert_contains(expect(1, "logdump check run.*.wlog"), "seen there in 3 ranks");
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(a_log_that_is_not_whole_is_never_clean),
-                                       scratch_test(users_floats_fold_with_the_earliest_named),
-                                       scratch_test(members_errors_and_filters_are_named),
-                                       scratch_test(faults_and_crashes_are_findings),
-                                       scratch_test(a_nan_from_outside_lies_between_two_operations),
-                                       scratch_test(allowed_infinities_excuse_what_follows_but_no_nan),
-                                       scratch_test(a_replay_is_told_from_the_others),
-                                       scratch_test(watches_name_the_layer),
-                                       scratch_test(the_rank_where_it_began_is_named)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(a_log_that_is_not_whole_is_never_clean),
+        scratch_test(users_floats_fold_with_the_earliest_named),
+        scratch_test(members_errors_and_filters_are_named),
+        scratch_test(faults_and_crashes_are_findings),
+        scratch_test(a_nan_from_outside_lies_between_two_operations),
+        scratch_test(allowed_infinities_excuse_what_follows_but_no_nan),
+        scratch_test(a_replay_is_told_from_the_others),
+        scratch_test(watches_name_the_layer),
+        scratch_test(the_rank_where_it_began_is_named)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

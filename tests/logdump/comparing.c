@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-static const warplog_site before_spin = {"waiting", "hang.cu", "", 12, WARPLOG_LEVEL_INFO, 0, 0, NULL};
+static const warplog_site before_spin = {"waiting",          "hang.cu", "", 12,
+                                         WARPLOG_LEVEL_INFO, 0,         0,  NULL};
 static const warplog_site skipping = {"skipped", "hang.cu", "", 9, WARPLOG_LEVEL_INFO, 0, 0, NULL};
 
 typedef struct variant {
@@ -19,15 +20,20 @@ static void write_run(const char *path, variant how) {
     int64_t time_ns = 0;
     for (int launch = 0; launch < 2; ++launch)
         for (int turn = 0; turn < 192; ++turn) {
-            int thread = how.shuffled ? turn / 3 * 37 % 64 : turn % 64, round = how.shuffled ? turn % 3 : turn / 64;
+            int thread = how.shuffled ? turn / 3 * 37 % 64 : turn % 64,
+                round = how.shuffled ? turn % 3 : turn / 64;
             int i = 1000 * launch + 10 * thread + round + 1;
             sample_origin origin = {time_ns += 1 + how.shuffled, .lanes = 1u << thread % 32,
-                                    .launch = how.shuffled ? 50 + 7 * launch : launch, .block = {thread / 32}};
+                                    .launch = how.shuffled ? 50 + 7 * launch : launch,
+                                    .block = {thread / 32}};
             if (i != how.dropped) add_step(log, origin, i, 1 + (i == 1422 ? how.nudge : 0));
         }
     for (int turn = 0; turn < 2; ++turn) {
         int thread = turn ^ how.shuffled;
-        add_step(log, (sample_origin){++time_ns, STORE_HOST, .block = {100 + 500 * how.shuffled + thread}}, thread, NAN);
+        add_step(
+            log,
+            (sample_origin){++time_ns, STORE_HOST, .block = {100 + 500 * how.shuffled + thread}},
+            thread, NAN);
     }
     sample_close(log);
 }
@@ -36,7 +42,8 @@ static void scheduling_is_no_difference(void **state) {
     (void)state;
     write_run("a.wlog", (variant){0});
     write_run("b.wlog", (variant){.shuffled = true});
-    assert_string_equal(expect(0, "logdump diff a.wlog b.wlog"), "No difference in 386 pairs of records.\n");
+    assert_string_equal(expect(0, "logdump diff a.wlog b.wlog"),
+                        "No difference in 386 pairs of records.\n");
     expect(0, "logdump diff b.wlog a.wlog");
     expect(2, "logdump diff a.wlog");
 }
@@ -46,7 +53,8 @@ static void one_bit_is_a_difference_unless_tolerated(void **state) {
     write_run("a.wlog", (variant){0});
     write_run("b.wlog", (variant){.shuffled = true, .nudge = 0x1p-23f});
     assert_contains(expect(1, "logdump diff a.wlog b.wlog"),
-                    "first: event step at step.cu:5: x is 1 against 1.0000001\n    at 0.000000 s, GPU 0, launch 1, block 1, thread 10\n");
+                    "first: event step at step.cu:5: x is 1 against 1.0000001\n    at 0.000000 s, "
+                    "GPU 0, launch 1, block 1, thread 10\n");
     expect(0, "logdump diff --rtol 1e-6 a.wlog b.wlog");
     expect(1, "logdump diff --rtol 1e-8 a.wlog b.wlog");
     expect(0, "logdump diff --block 0 a.wlog b.wlog");
@@ -74,7 +82,8 @@ static void the_first_output_that_differs_comes_first(void **state) {
         sample_close(log);
     }
     assert_contains(expect(1, "logdump diff a.wlog b.wlog"),
-                    "first: operation 2, z = add(x, y), at app.c:12: the output z differs, with norm 3 against 3.000000000001; so does the input x\n");
+                    "first: operation 2, z = add(x, y), at app.c:12: the output z differs, with "
+                    "norm 3 against 3.000000000001; so does the input x\n");
     expect(0, "logdump diff --rtol 1e-9 a.wlog b.wlog");
 }
 
@@ -83,16 +92,20 @@ static void the_odd_warp_of_a_live_log_comes_first(void **state) {
     sample_log *log = sample_open("a.wlog", NULL, 0);
     sample_add_steps(log, 0, 320);
     for (uint32_t warp = 0; warp < 16; ++warp) {
-        sample_origin origin = {1000 + warp, .lanes = ~0u, .launch = 2, .block = {warp / 8}, .warp = warp % 8};
+        sample_origin origin = {1000 + warp, .lanes = ~0u, .launch = 2, .block = {warp / 8},
+                                .warp = warp % 8};
         sample_add(log, &skipping, origin, NULL);
         if (warp != 5) sample_add(log, &before_spin, origin, NULL);
     }
     sample_settle(log);
     const char *out = expect(0, "logdump last a.wlog");
-    assert_ptr_equal(out, strstr(out, "1 warp at skipped, hang.cu:9\n    GPU 0, launch 2, block 0, warp 5\n"));
-    assert_contains(out, "15 warps at waiting, hang.cu:12\n    GPU 0, launch 2, block 0, warps 0-4\n");
+    assert_ptr_equal(
+        out, strstr(out, "1 warp at skipped, hang.cu:9\n    GPU 0, launch 2, block 0, warp 5\n"));
+    assert_contains(out,
+                    "15 warps at waiting, hang.cu:12\n    GPU 0, launch 2, block 0, warps 0-4\n");
     assert_contains(out, "Earlier launches are left out (1)");
-    assert_contains(expect(0, "logdump last --json --launch 1 a.wlog"), "\"of\":\"warp\",\"count\":10,");
+    assert_contains(expect(0, "logdump last --json --launch 1 a.wlog"),
+                    "\"of\":\"warp\",\"count\":10,");
     sample_close(log);
 }
 

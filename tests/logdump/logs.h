@@ -38,8 +38,8 @@ test_operand clean_operand(const char *name);
 test_operand bad_operand(const char *name, int nan_count, int inf_count);
 
 // `operands` are the output and then the inputs, and end with one that has no name.
-void add_operation(sample_log *log, sample_origin origin, const char *op, uint64_t sequence, int line,
-                   const test_operand *operands);
+void add_operation(sample_log *log, sample_origin origin, const char *op, uint64_t sequence,
+                   int line, const test_operand *operands);
 #define OPERANDS(...) ((const test_operand[]){__VA_ARGS__, {.name = ""}})
 
 #endif

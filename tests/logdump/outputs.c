@@ -7,7 +7,9 @@
 #include <string.h>
 
 static void run_python(const char *check) {
-    const char *python = shell("for each in python3 /usr/bin/python3; do $each -c 'import numpy' && printf $each && break; done").out;
+    const char *python = shell("for each in python3 /usr/bin/python3; do $each -c 'import numpy' "
+                               "&& printf $each && break; done")
+                             .out;
     if (!*python || !getenv("WARPLOG_SOURCE")) {
         print_message("this needs Python with NumPy, and the sources in WARPLOG_SOURCE\n");
         skip();
@@ -22,7 +24,8 @@ static void csv_numpy_and_perfetto_load_the_exports(void **state) {
     for (int i = 1; i <= 100000; ++i) {
         char name[32];
         sprintf(name, "v%d</b>", i % 5000);
-        add_operation(log, (sample_origin){.time_ns = i}, "scale", i, 3, OPERANDS(bad_operand(name, i == 77777, 0), clean_operand("x")));
+        add_operation(log, (sample_origin){.time_ns = i}, "scale", i, 3,
+                      OPERANDS(bad_operand(name, i == 77777, 0), clean_operand("x")));
     }
     sample_close(log);
     run_python("exports");
@@ -37,15 +40,21 @@ static uint32_t below(uint32_t limit) {
 
 static void stats_agree_with_numpy(void **state) {
     (void)state;
-    static const warplog_type wide = {"long", WARPLOG_KIND_SIGNED, 8, 8, 1, 0, NULL}, real = {"double", WARPLOG_KIND_FLOAT, 8, 8, 1, 0, NULL};
-    static const warplog_field fields[] = {{"id", &wide, 0, 0, {0}}, {"huge", &real, 0, 0, {0}}, {"kind", &int_type, 0, 0, {0}}};
+    static const warplog_type wide = {"long", WARPLOG_KIND_SIGNED, 8, 8, 1, 0, NULL},
+                              real = {"double", WARPLOG_KIND_FLOAT, 8, 8, 1, 0, NULL};
+    static const warplog_field fields[] = {
+        {"id", &wide, 0, 0, {0}}, {"huge", &real, 0, 0, {0}}, {"kind", &int_type, 0, 0, {0}}};
     static const warplog_site site = {"wide", "a.c", "", 1, WARPLOG_LEVEL_INFO, 0, 3, fields};
     sample_log *log = sample_open("a.wlog", NULL, 0);
     for (int i = 0; i < 3000; ++i) {
         sample_add_steps(log, 64 * i, 64);
-        double huge = i % 97 == 1 ? NAN : i % 89 == 1 ? -INFINITY : ldexp(below(2000) - 500.0, i / 3 + 12);
+        double huge = i % 97 == 1   ? NAN
+                      : i % 89 == 1 ? -INFINITY
+                                    : ldexp(below(2000) - 500.0, i / 3 + 12);
         sample_add(log, &site, (sample_origin){.time_ns = i},
-                   (warplog_value[]){{.data = &(int64_t){INT64_MAX - below(5000)}}, {.data = &huge}, {.data = &(int){(int)below(5) - 2}}});
+                   (warplog_value[]){{.data = &(int64_t){INT64_MAX - below(5000)}},
+                                     {.data = &huge},
+                                     {.data = &(int){(int)below(5) - 2}}});
         if (i % 500 == 0) sample_settle(log);
     }
     sample_close(log);
@@ -59,22 +68,30 @@ static warplog_type type_pool[4096];
 static size_t pooled;
 
 static const warplog_field *invent_fields(uint32_t count, int depth, uint32_t *bytes) {
-    static const char *const names[] = {"op",   "context", "sequence", "file",    "line", "output", "inputs",   "index", "value",
-                                        "from", "axis",    "name",     "problem", "stop", "row",    "residual", "x",     "x.y", "\033=\xff"};
-    static const uint8_t scalars[][2] = {{1, 1}, {2, 1}, {2, 1}, {2, 1}, {3, 2}, {3, 16}, {4, 4}, {4, 8}, {5, 2}, {5, 4},
-                                         {5, 8}, {5, 16}, {6, 2}, {7, 1}, {8, 1}, {9, 1}, {10, 16}, {11, 8}};
+    static const char *const names[] = {"op",       "context", "sequence", "file",     "line",
+                                        "output",   "inputs",  "index",    "value",    "from",
+                                        "axis",     "name",    "problem",  "stop",     "row",
+                                        "residual", "x",       "x.y",      "\033=\xff"};
+    static const uint8_t scalars[][2] = {{1, 1}, {2, 1}, {2, 1}, {2, 1}, {3, 2},   {3, 16},
+                                         {4, 4}, {4, 8}, {5, 2}, {5, 4}, {5, 8},   {5, 16},
+                                         {6, 2}, {7, 1}, {8, 1}, {9, 1}, {10, 16}, {11, 8}};
     warplog_field *fields = &field_pool[pooled];
     warplog_type *types = &type_pool[pooled];
     pooled += count;
     for (uint32_t i = 0, first = below(19); i < count; ++i) {
         const uint8_t *scalar = scalars[below(sizeof scalars / sizeof *scalars)];
         uint32_t components = scalar[0] == WARPLOG_KIND_CHAR || below(3) ? 1 : 1 + below(4);
-        types[i] = (warplog_type){"type", scalar[0], scalar[1] * components, scalar[1], components, 0, NULL};
+        types[i] = (warplog_type){"type", scalar[0], scalar[1] * components, scalar[1], components,
+                                  0,      NULL};
         if (depth < 2 && !below(6)) {
             types[i] = (warplog_type){"struct", WARPLOG_KIND_STRUCT, 0, 16, 1, 1 + below(2), NULL};
-            types[i].members = invent_fields(types[i].member_count, depth + 1, &types[i].size_bytes);
+            types[i].members =
+                invent_fields(types[i].member_count, depth + 1, &types[i].size_bytes);
         }
-        fields[i] = (warplog_field){names[(first + i) % 19], &types[i], depth ? *bytes : 0, below(2) * (1 + below(2)),
+        fields[i] = (warplog_field){names[(first + i) % 19],
+                                    &types[i],
+                                    depth ? *bytes : 0,
+                                    below(2) * (1 + below(2)),
                                     {below(2) + (depth > 0), 1 + below(2)}};
         *bytes += ((uint32_t)warplog_field_bytes(&fields[i]) + 15) / 16 * 16;
     }
@@ -82,16 +99,21 @@ static const warplog_field *invent_fields(uint32_t count, int depth, uint32_t *b
 }
 
 static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
-    static const char *const events[] = {"op", "out_of_bounds", "bad_structure", "cg.stop", "cg.iteration", "spmv.row", "printf", "\033"};
+    static const char *const events[] = {"op",      "out_of_bounds", "bad_structure",
+                                         "cg.stop", "cg.iteration",  "spmv.row",
+                                         "printf",  "\033"};
     static warplog_site sites[8];
     static _Alignas(16) unsigned char noise[1 << 16];
     random_state = data_seed;
-    for (size_t i = 0; i < sizeof noise; ++i) noise[i] = (unsigned char)(below(3) ? below(256) : 255);
+    for (size_t i = 0; i < sizeof noise; ++i)
+        noise[i] = (unsigned char)(below(3) ? below(256) : 255);
     random_state = seed, pooled = 0;
     sample_log *log = sample_open(path, NULL, 0);
     for (uint32_t i = 0; i < 8; ++i) {
         uint32_t count = below(20), unused = 0;
-        sites[i] = (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c" : "", i, 3 + below(2), i == 6, count, invent_fields(count, 0, &unused)};
+        sites[i] =
+            (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c" : "", i, 3 + below(2),
+                           i == 6,    count, invent_fields(count, 0, &unused)};
         for (int record = 0; record < 5; ++record) {
             warplog_value values[WARPLOG_MAX_FIELDS] = {{0}};
             for (uint32_t f = 0; f < count; ++f) {
@@ -100,9 +122,13 @@ static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
                 if (!warplog_field_has_run_time_count(field)) continue;
                 values[f].count = below(3);
                 values[f].true_count = values[f].count + !below(4);
-                if (!values[f].count && field->rank == 1 && field->type->kind == WARPLOG_KIND_CHAR && below(2)) values[f].true_count = WARPLOG_NULL_COUNT;
+                if (!values[f].count && field->rank == 1 &&
+                    field->type->kind == WARPLOG_KIND_CHAR && below(2))
+                    values[f].true_count = WARPLOG_NULL_COUNT;
             }
-            sample_add(log, &sites[i], (sample_origin){below(99), (int32_t)below(2) - 1, .launch = below(2)}, values);
+            sample_add(log, &sites[i],
+                       (sample_origin){below(99), (int32_t)below(2) - 1, .launch = below(2)},
+                       values);
         }
     }
     sample_close(log);
@@ -120,6 +146,7 @@ static void any_site_gives_sound_output(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(csv_numpy_and_perfetto_load_the_exports),
-                                       scratch_test(stats_agree_with_numpy), scratch_test(any_site_gives_sound_output)};
+                                       scratch_test(stats_agree_with_numpy),
+                                       scratch_test(any_site_gives_sound_output)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,16 +16,20 @@ static void assert_refused(const char *command, const char *part) {
 static void json_follows_the_contract(void **state) {
     (void)state;
     write_mixed("a.wlog");
-    assert_string_equal(
-        expect(0, "logdump cat --json --head 1 a.wlog"),
-        "{\"time_ns\":1520,\"level\":\"info\",\"event\":\"kinds\",\"file\":\"src/mixed.cu\",\"line\":10,\"rank\":0,"
-        "\"device\":0,\"launch\":7,\"block\":[2,1,0],\"scope\":{\"step\":40},\"thread\":[3,4,0],\"fields\":{"
-        "\"size\":18446744073709551615,\"line\":-9223372036854775808,\"half\":0.1,\"brain\":3.14,\"fp8\":448,"
-        "\"-zero\":-0.0,\"position\":[1,1e-45,\"nan\"],\"grid\":[[1,2],[3,4]]}}\n");
+    assert_string_equal(expect(0, "logdump cat --json --head 1 a.wlog"),
+                        "{\"time_ns\":1520,\"level\":\"info\",\"event\":\"kinds\",\"file\":\"src/"
+                        "mixed.cu\",\"line\":10,\"rank\":0,"
+                        "\"device\":0,\"launch\":7,\"block\":[2,1,0],\"scope\":{\"step\":40},"
+                        "\"thread\":[3,4,0],\"fields\":{"
+                        "\"size\":18446744073709551615,\"line\":-9223372036854775808,\"half\":0.1,"
+                        "\"brain\":3.14,\"fp8\":448,"
+                        "\"-zero\":-0.0,\"position\":[1,1e-45,\"nan\"],\"grid\":[[1,2],[3,4]]}}\n");
     const char *out = expect(0, "logdump a.wlog --json");
     assert_contains(out, "\"fields\":{\"bodies\":[]}}\n");
-    assert_contains(out, "[{\"mass\":1.5,\"name\":\"io\",\"spin\":[1,2]}]},\"cut\":{\"bodies\":5000}}\n");
-    assert_contains(out, "\"device\":null,\"tid\":77,\"message\":\"=1+1 \\u001b[2J\\n\\\"<\\/script>\\ufffd and 007%\\n\"");
+    assert_contains(
+        out, "[{\"mass\":1.5,\"name\":\"io\",\"spin\":[1,2]}]},\"cut\":{\"bodies\":5000}}\n");
+    assert_contains(out, "\"device\":null,\"tid\":77,\"message\":\"=1+1 "
+                         "\\u001b[2J\\n\\\"<\\/script>\\ufffd and 007%\\n\"");
     assert_contains(out, "\"message\":\"n < 7\"");
     assert_contains(out, "{\"words\":null,\"n\":8}");
 }
@@ -35,10 +39,14 @@ static void text_is_aligned_and_harmless(void **state) {
     write_mixed("a.wlog");
     const char *out = expect(0, "logdump a.wlog");
     assert_int_equal(count_of(out, "\n"), 8);
-    assert_contains(out, "  0.000001600 debug bodies mixed.cu:20  gpu0 #7 b2,1 t1,4    [step=40] bodies=[]\n");
-    assert_contains(out, "  0.000003001 info  printf host.c:31    host t77             =1+1 \\x1b[2J\\n\"</script>\\xff and 007%\n");
-    out = expect(0, "for verb in cat 'info --types' 'stats --by words' last check 'export --format csv' report; do "
-                    "logdump $verb a.wlog; done; logdump a.wlog --event \"$(printf '\\033')\" 2>&1; true");
+    assert_contains(
+        out, "  0.000001600 debug bodies mixed.cu:20  gpu0 #7 b2,1 t1,4    [step=40] bodies=[]\n");
+    assert_contains(out, "  0.000003001 info  printf host.c:31    host t77             =1+1 "
+                         "\\x1b[2J\\n\"</script>\\xff and 007%\n");
+    out = expect(
+        0, "for verb in cat 'info --types' 'stats --by words' last check 'export --format csv' "
+           "report; do "
+           "logdump $verb a.wlog; done; logdump a.wlog --event \"$(printf '\\033')\" 2>&1; true");
     assert_null(strpbrk(out, "\033\xff"));
 }
 
@@ -47,25 +55,37 @@ static void filters_choose_records(void **state) {
     static const struct {
         const char *options;
         size_t lines;
-    } cases[] = {{"--block 1-2", 512},  {"--block 3- --thread 0-9", 10}, {"--launch 2", 0},
-                 {"--rank 0", 1000},    {"--since 100ns --until 0.11us", 64}, {"--level=warn", 0},
-                 {"-e 'st*' -w 'i % 100 == 3' -w 'i > 500'", 5}, {"--head 33", 33}, {"--head 0", 0},
-                 {"--tail 40", 40},     {"--tail 5000", 1000}};
+    } cases[] = {{"--block 1-2", 512},
+                 {"--block 3- --thread 0-9", 10},
+                 {"--launch 2", 0},
+                 {"--rank 0", 1000},
+                 {"--since 100ns --until 0.11us", 64},
+                 {"--level=warn", 0},
+                 {"-e 'st*' -w 'i % 100 == 3' -w 'i > 500'", 5},
+                 {"--head 33", 33},
+                 {"--head 0", 0},
+                 {"--tail 40", 40},
+                 {"--tail 5000", 1000}};
     write_steps("a.wlog", 1000);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i)
-        assert_int_equal(count_of(expect(0, "logdump cat %s a.wlog", cases[i].options), "\n"), cases[i].lines);
-    assert_contains(expect(0, "logdump a.wlog --json --fields i --where 'i < 500' --tail 1"), "\"fields\":{\"i\":499}}\n");
+        assert_int_equal(count_of(expect(0, "logdump cat %s a.wlog", cases[i].options), "\n"),
+                         cases[i].lines);
+    assert_contains(expect(0, "logdump a.wlog --json --fields i --where 'i < 500' --tail 1"),
+                    "\"fields\":{\"i\":499}}\n");
     write_mixed("b.wlog");
     assert_int_equal(count_of(expect(0, "logdump b.wlog --scope step=39-41"), "\n"), 4);
-    assert_int_equal(count_of(expect(0, "logdump b.wlog --where 'bodies[1].mass > 2 || n == 8'"), "\n"), 2);
+    assert_int_equal(
+        count_of(expect(0, "logdump b.wlog --where 'bodies[1].mass > 2 || n == 8'"), "\n"), 2);
     assert_contains(expect(0, "logdump info --json a.wlog --block 0"), "{\"records\":256,");
 }
 
 static void threads_change_nothing(void **state) {
     (void)state;
     write_steps("a.wlog", 300000);
-    expect(0, "for verb in cat 'cat --json --head 270001' 'export --format csv' 'export --format npy' 'stats --by block'; do "
-              "logdump $verb -j1 a.wlog >one && logdump $verb -j5 a.wlog | cmp - one || exit; done");
+    expect(0,
+           "for verb in cat 'cat --json --head 270001' 'export --format csv' 'export --format npy' "
+           "'stats --by block'; do "
+           "logdump $verb -j1 a.wlog >one && logdump $verb -j5 a.wlog | cmp - one || exit; done");
 }
 
 static void mistakes_get_the_nearest_names(void **state) {
@@ -91,8 +111,10 @@ static void mistakes_get_the_nearest_names(void **state) {
 
 static void every_verb_has_help_and_a_place_in_the_manual(void **state) {
     (void)state;
-    expect(0, "logdump --manual >page; for verb in cat info stats check diff last export report recover run; do "
-              "logdump $verb --help | grep -q \"^  logdump $verb \" && logdump --help | grep -q \"^  $verb \" && "
+    expect(0, "logdump --manual >page; for verb in cat info stats check diff last export report "
+              "recover run; do "
+              "logdump $verb --help | grep -q \"^  logdump $verb \" && logdump --help | grep -q "
+              "\"^  $verb \" && "
               "grep -q \"^.SS $verb \" page || exit; done");
     assert_contains(expect(0, "logdump --version"), warplog_version());
 }
@@ -111,7 +133,8 @@ static void losses_are_shown_and_exit_3(void **state) {
     sample_add_steps(log, 0, 64);
     sample_note(log, (store_note){STORE_NOTE_LOST, .time_ns = 5, .number = 9, .name = "step"});
     sample_close(log);
-    assert_contains(expect(3, "logdump --json a.wlog"), "\"fields\":{\"records\":9,\"event\":\"step\"}");
+    assert_contains(expect(3, "logdump --json a.wlog"),
+                    "\"fields\":{\"records\":9,\"event\":\"step\"}");
     assert_contains(expect(3, "logdump info --json a.wlog"), "{\"records\":64,\"lost\":9,");
     assert_contains(expect(3, "logdump stats a.wlog 2>&1"), "a.wlog: 9 records lost");
 }
@@ -120,10 +143,12 @@ static void info_shows_layouts(void **state) {
     (void)state;
     write_mixed("a.wlog");
     const char *out = expect(0, "logdump info --types a.wlog | tr -s ' '");
-    assert_contains(out, "bodies body[] 24 each 8\n name char[3] 3 1 0\n (padding) 5 3\n mass double 8 8 8\n");
+    assert_contains(
+        out, "bodies body[] 24 each 8\n name char[3] 3 1 0\n (padding) 5 3\n mass double 8 8 8\n");
     assert_contains(out, "filter debug,noisy=off\n");
     assert_contains(expect(0, "logdump info --json a.wlog"),
-                    "{\"event\":\"text\",\"count\":2,\"fields\":[{\"name\":\"words\",\"type\":\"text\",\"size\":1,\"align\":1},");
+                    "{\"event\":\"text\",\"count\":2,\"fields\":[{\"name\":\"words\",\"type\":"
+                    "\"text\",\"size\":1,\"align\":1},");
 }
 
 static void damage_is_found_and_recovered(void **state) {
@@ -166,26 +191,29 @@ static void ranks_merge_and_strangers_draw_a_warning(void **state) {
     for (uint32_t rank = 0; rank < 3; ++rank) {
         char path[16];
         sprintf(path, "%u.wlog", rank);
-        sample_log *log = sample_open(path, &(store_identity){rank + 1, 5 + rank / 2, 1000 - 100 * rank, rank, 1}, 0);
+        sample_log *log = sample_open(
+            path, &(store_identity){rank + 1, 5 + rank / 2, 1000 - 100 * rank, rank, 1}, 0);
         add_step(log, (sample_origin){.time_ns = 10}, (int)rank, 0);
         sample_close(log);
     }
-    assert_string_equal(expect(0, "logdump 0.wlog 1.wlog 2>&1 | grep -o 'warning\\|r[01] '"), "r1 \nr0 \n");
+    assert_string_equal(expect(0, "logdump 0.wlog 1.wlog 2>&1 | grep -o 'warning\\|r[01] '"),
+                        "r1 \nr0 \n");
     assert_contains(expect(0, "logdump ?.wlog 2>&1"), "unrelated runs");
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(json_follows_the_contract),
-                                       scratch_test(text_is_aligned_and_harmless),
-                                       scratch_test(filters_choose_records),
-                                       scratch_test(threads_change_nothing),
-                                       scratch_test(mistakes_get_the_nearest_names),
-                                       scratch_test(every_verb_has_help_and_a_place_in_the_manual),
-                                       scratch_test(a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not),
-                                       scratch_test(losses_are_shown_and_exit_3),
-                                       scratch_test(info_shows_layouts),
-                                       scratch_test(damage_is_found_and_recovered),
-                                       scratch_test(follow_prints_records_as_they_come),
-                                       scratch_test(ranks_merge_and_strangers_draw_a_warning)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(json_follows_the_contract),
+        scratch_test(text_is_aligned_and_harmless),
+        scratch_test(filters_choose_records),
+        scratch_test(threads_change_nothing),
+        scratch_test(mistakes_get_the_nearest_names),
+        scratch_test(every_verb_has_help_and_a_place_in_the_manual),
+        scratch_test(a_closed_pipe_ends_it_quietly_and_a_full_disk_does_not),
+        scratch_test(losses_are_shown_and_exit_3),
+        scratch_test(info_shows_layouts),
+        scratch_test(damage_is_found_and_recovered),
+        scratch_test(follow_prints_records_as_they_come),
+        scratch_test(ranks_merge_and_strangers_draw_a_warning)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

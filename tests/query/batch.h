@@ -42,11 +42,13 @@ static const warplog_type pair = {"float2", WARPLOG_KIND_FLOAT, 8, 4, 2, 0, NULL
 static const warplog_field members[] = {{"at", &pair, offsetof(particle, at), 1, {2}},
                                         {"tag", &character, offsetof(particle, tag), 1, {4}},
                                         {"mass", &f16, offsetof(particle, mass), 0, {0}}};
-static const warplog_type particle_type = {"particle", WARPLOG_KIND_STRUCT, sizeof(particle), 4, 1, 3, members};
+static const warplog_type particle_type = {
+    "particle", WARPLOG_KIND_STRUCT, sizeof(particle), 4, 1, 3, members};
 static const warplog_field fields[] = {
-    {"i", &i32, 0, 0, {0}},       {"x[i]", &f32, 0, 0, {0}},           {"id", &u64, 0, 0, {0}},
-    {"p->debt", &i64, 0, 0, {0}}, {"a + b", &f64, 0, 0, {0}},          {"body", &particle_type, 0, 0, {0}},
-    {"list", &i16, 0, 1, {0}},    {"name", &character, 0, 1, {0}}};
+    {"i", &i32, 0, 0, {0}},     {"x[i]", &f32, 0, 0, {0}},
+    {"id", &u64, 0, 0, {0}},    {"p->debt", &i64, 0, 0, {0}},
+    {"a + b", &f64, 0, 0, {0}}, {"body", &particle_type, 0, 0, {0}},
+    {"list", &i16, 0, 1, {0}},  {"name", &character, 0, 1, {0}}};
 static const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 8, fields};
 
 // Row r has r % 3 elements in `list` and characters in `name`.
@@ -59,16 +61,21 @@ static inline const warplog_batch *make_batch(void) {
         rows.id[r] = r < 150 ? r : UINT64_MAX - (ROWS - 1 - r);
         rows.debt[r] = INT64_MIN + r;
         rows.sum[r] = r * 0.25;
-        rows.body[r] = (particle){{{0, 1}, {2, r == 9 ? NAN : (float)r}}, {'a', r == 5 ? 'b' : 0, 0, 'z'}, r == 4 ? 0x2e66 : 0};
+        rows.body[r] = (particle){{{0, 1}, {2, r == 9 ? NAN : (float)r}},
+                                  {'a', r == 5 ? 'b' : 0, 0, 'z'},
+                                  r == 4 ? 0x2e66 : 0};
         rows.counts[r] = r % 3;
         rows.starts[r + 1] = rows.starts[r] + r % 3;
         for (uint32_t k = 0; k < r % 3; ++k)
-            rows.list[rows.starts[r] + k] = (int16_t)(r + k), rows.name[rows.starts[r] + k] = "A\""[k];
+            rows.list[rows.starts[r] + k] = (int16_t)(r + k),
+                                       rows.name[rows.starts[r] + k] = "A\""[k];
     }
-    const void *data[] = {rows.i, rows.x, rows.id, rows.debt, rows.sum, rows.body, rows.list, rows.name};
+    const void *data[] = {rows.i,   rows.x,    rows.id,   rows.debt,
+                          rows.sum, rows.body, rows.list, rows.name};
     for (int i = 0; i < 8; ++i)
         columns[i] = (warplog_column){&fields[i], data[i], fields[i].type->size_bytes,
-                                      fields[i].rank ? rows.starts : NULL, fields[i].rank ? rows.counts : NULL};
+                                      fields[i].rank ? rows.starts : NULL,
+                                      fields[i].rank ? rows.counts : NULL};
     return &batch;
 }
 

@@ -8,7 +8,8 @@ static uint8_t keep[ROWS];
 
 #define assert_matches(text, count) assert_int_equal(apply_condition(text, keep), count)
 #define assert_only(text, row) (assert_matches(text, 1), assert_true(keep[row]))
-#define assert_refused(text, part) (assert_matches(text, -1), assert_contains(warplog_last_error(), part))
+#define assert_refused(text, part) \
+    (assert_matches(text, -1), assert_contains(warplog_last_error(), part))
 
 static void integers_are_exact(void **state) {
     (void)state;
@@ -92,7 +93,8 @@ static char *invent(char *out, uint64_t *seed, int depth, int64_t *values) {
     out = invent(out + sprintf(out, " %s ", operators[pick]), seed, depth - 1, right);
     for (int r = 0; r < ROWS; ++r) {
         int64_t a = values[r], b = right[r], product = pick == 2 ? a * b : 0;
-        values[r] = (int64_t[]){a + b, a - b, product, a < b, a >= b, a == b, a != b, a && b, a || b}[pick];
+        values[r] =
+            (int64_t[]){a + b, a - b, product, a < b, a >= b, a == b, a != b, a && b, a || b}[pick];
     }
     return stpcpy(out, ")");
 }

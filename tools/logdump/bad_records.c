@@ -297,6 +297,18 @@ static const struct {
              [ROLE_SOLVER] = {"cg.stop", "stop", WARPLOG_LEVEL_WARN, "solver",
                               "{name} {stop} {file} {line}", describe_solver}};
 
+// Which thread strays first is chance. The lowest index of the first launch tells the user more.
+static bool is_lowest(finding *found, const warplog_record *record) {
+    uint64_t launch = record->group->launch;
+    int64_t index = field_integer(record, "index");
+    if (found->kind && (launch != found->launch ? launch > found->launch
+                        : index != found->index ? index > found->index
+                                                : !is_earliest(found, record)))
+        return false;
+    found->launch = launch, found->index = index;
+    return true;
+}
+
 static void check_errors(search *s, role of, const warplog_batch *batch) {
     warplog_text key = {0};
     finding *found = NULL;
@@ -308,8 +320,12 @@ static void check_errors(search *s, role of, const warplog_batch *batch) {
                 found = finding_at(s, batch->site, &key);
             }
             found->count += 1;
-            if (!is_earliest(found, &record)) continue;
-            restart_finding(s->result, found, roles[of].kind, &record);
+            moment earliest = is_earliest(found, &record) ? moment_of(&record) : found->when;
+            bool stands_for_all =
+                of == ROLE_BOUNDS ? is_lowest(found, &record) : is_earliest(found, &record);
+            if (stands_for_all) restart_finding(s->result, found, roles[of].kind, &record);
+            found->when = earliest;
+            if (!stands_for_all) continue;
             found->noun = "time";
             found->site = batch->site;
             roles[of].describe(found, &record);

@@ -15,7 +15,9 @@ typedef struct finding {
     warplog_text details;     // escaped lines
     warplog_text members;     // JSON, each after a comma
     const warplog_site *site; // of an error record
-    uint64_t sequence;        // of an operation
+    uint64_t launch;          // of an access out of bounds, as is `index`
+    int64_t index;
+    uint64_t sequence; // of an operation
     bool from_outside;
 } finding;
 

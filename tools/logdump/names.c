@@ -63,7 +63,7 @@ void nearest_offer(nearest *search, const char *name) {
 
 void put_nearest(warplog_text *text, nearest *search) {
     for (size_t i = 0; i < NEAREST_NAMES && search->names[i]; ++i)
-        if (search->distances[i] <= 2 * search->distances[0])
+        if (search->distances[i] == search->distances[0] || search->distances[0] > 2)
             put_format(text, "%s '%s'", i ? " or" : "; did you mean", search->names[i]);
     if (search->names[0]) put(text, "?");
     for (size_t i = 0; i < NEAREST_NAMES; ++i) free(search->names[i]);
