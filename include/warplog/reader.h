@@ -154,10 +154,9 @@ typedef struct warplog_value {
 typedef struct warplog_column {
     const warplog_field *field;
     const void *data;    // NULL if the field was not asked for
-    uint64_t step_bytes; // warplog_field_step_bytes(field)
+    uint64_t step_bytes; // warplog_field_step_bytes(field), or 0 where `data` is NULL
     // NULL where every value has warplog_field_bytes(field) bytes. Otherwise, which is for run-time
-    // counts and fields too large to be sure of fitting, row r has the steps from starts[r] up to
-    // starts[r + 1].
+    // counts and fields of over 256 bytes, row r has the steps from starts[r] up to starts[r + 1].
     const uint32_t *starts;
     const uint64_t *true_counts; // one a row; NULL when `starts` is
 } warplog_column;
@@ -210,7 +209,7 @@ static inline warplog_value warplog_column_value(const warplog_column *column, u
         value.count = column->starts[row + 1] - start;
         value.true_count = column->true_counts[row];
     }
-    if (column->data) value.data = (const char *)column->data + start * column->step_bytes;
+    value.data = (const void *)((uintptr_t)column->data + start * column->step_bytes);
     return value;
 }
 

@@ -181,7 +181,7 @@ void sample_add_steps(sample_log *log, uint64_t first, uint64_t count) {
             memcpy(&words[2 * lanes + lane], &y, sizeof y);
         }
         sample_origin origin = {.time_ns = (int64_t)(i / 32 * 10),
-                                .lanes = UINT32_MAX >> (32 - lanes),
+                                .lanes = (uint32_t)((UINT64_C(1) << lanes) - 1),
                                 .launch = 1,
                                 .block = {(uint32_t)(i / 256)},
                                 .warp = i / 32 % 8};

@@ -7,7 +7,7 @@
 
 enum {
     IDLE_MAX_BYTES = 16 << 20, // that emptied parts may hold on to
-    TABLE_MIN_WORDS = 32,
+    WARP_LANES = 32,
     CACHE_LINE_WORDS = 16
 };
 
@@ -101,7 +101,7 @@ static inline open_part *find_part(store_builder *builder, const described_site 
 
 // The room is an odd number of cache lines, so that many columns do not share one cache set.
 static bool grow_table(store_builder *builder, word_table *table, size_t columns) {
-    size_t room = (2 * table->room + TABLE_MIN_WORDS) | CACHE_LINE_WORDS;
+    size_t room = (2 * table->room + WARP_LANES) | CACHE_LINE_WORDS;
     uint32_t *words = malloc(columns * room * sizeof *words + 1);
     if (!words) return false;
     for (size_t i = 0; table->count && i < columns; ++i)
@@ -137,8 +137,9 @@ static inline void add_rows(open_part *part, const uint32_t *from, size_t lanes)
     part->rows.count += lanes;
     if (lanes == 1)
         for (size_t i = 0; i < columns; ++i) to[i * room] = from[i];
-    else if (lanes == 32)
-        for (size_t i = 0; i < columns; ++i) memcpy(to + i * room, from + i * 32, 32 * sizeof *to);
+    else if (lanes == WARP_LANES)
+        for (size_t i = 0; i < columns; ++i)
+            memcpy(to + i * room, from + i * WARP_LANES, WARP_LANES * sizeof *to);
     else
         for (size_t i = 0; i < columns; ++i)
             memcpy(to + i * room, from + i * lanes, lanes * sizeof *to);
@@ -172,7 +173,7 @@ VECTORIZED warplog_status store_builder_add(store_builder *builder, const descri
     if (!part ||
         (part->groups.count == part->groups.room &&
          !grow_table(builder, &part->groups, GROUP_COLUMNS)) ||
-        (part->rows.count + lanes > part->rows.room &&
+        (part->rows.count + WARP_LANES > part->rows.room &&
          !grow_table(builder, &part->rows, site->columns)))
         return store_fail(builder->to, wlog_no_memory());
     if (time_ns > TIME_MAX_NS) time_ns = TIME_MAX_NS;

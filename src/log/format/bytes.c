@@ -113,11 +113,15 @@ struct wlog_page {
     _Alignas(ARENA_ALIGN_BYTES) unsigned char data[];
 };
 
+static size_t round_up(size_t bytes) {
+    return (bytes + ARENA_ALIGN_BYTES - 1) & -(size_t)ARENA_ALIGN_BYTES;
+}
+
 void *wlog_allocate(wlog_arena *arena, size_t bytes) {
-    bytes = (bytes + ARENA_ALIGN_BYTES - 1) & -(size_t)ARENA_ALIGN_BYTES;
+    bytes = round_up(bytes);
     struct wlog_page *page = arena->pages;
     if (!page || page->room - page->used < bytes) {
-        size_t room = bytes > arena->page_bytes ? bytes : arena->page_bytes;
+        size_t room = bytes > arena->page_bytes ? bytes : round_up(arena->page_bytes);
         page = aligned_alloc(ARENA_ALIGN_BYTES, sizeof *page + room);
         if (!page) return NULL;
         page->older = arena->pages;

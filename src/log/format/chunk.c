@@ -192,8 +192,7 @@ warplog_batch *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, 
     decoder->fields_pool = codec->pool;
     decoder->fields_frames = codec->frames;
     for (uint32_t i = 0; i < site->field_count; ++i)
-        columns[i] = (warplog_column){.field = &site->fields[i],
-                                      .step_bytes = warplog_field_step_bytes(&site->fields[i])};
+        columns[i] = (warplog_column){.field = &site->fields[i]};
     *batch = (warplog_batch){.site = site,
                              .site_index = part->site->listed.index,
                              .device = part->device,
@@ -273,6 +272,7 @@ bool chunk_get_fields(chunk_decoder *decoder, const chunk_part *part, warplog_ba
     for (uint32_t i = 0; i < batch->site->field_count && fields >> i; ++i) {
         warplog_column *column = (warplog_column *)&batch->columns[i];
         bool wanted = fields >> i & 1 && !column->data;
+        if (wanted) column->step_bytes = warplog_field_step_bytes(column->field);
         if (part->site->described->spilled >> i & 1) {
             if (!get_spilled(decoder, column, batch->rows, &spill_left, wanted)) return false;
             continue;

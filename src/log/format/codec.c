@@ -241,9 +241,11 @@ void codec_decoder_free(codec_decoder *decoder) {
     for (int i = 0; i < 4; ++i) wlog_buffer_free(&decoder->planes[i]);
 }
 
-// A plane's bytes, where they lie or in `scratch`; NULL if unsound. With no scratch, the plane is
-// skipped, and the result is only good for comparing with NULL.
-static const unsigned char *get_plane(codec_decoder *decoder, wlog_buffer *scratch, size_t count) {
+// A plane's bytes, where they lie or in the scratch of that number; NULL if unsound. One that is
+// not wanted is skipped, and the result is only good for comparing with NULL.
+static const unsigned char *get_plane(codec_decoder *decoder, int number, bool wanted,
+                                      size_t count) {
+    wlog_buffer *scratch = &decoder->planes[number];
     uint64_t form = wlog_get_number(&decoder->pool, PLANE_ZSTD);
     if (form == PLANE_POOLED) return wlog_get(&decoder->pool, count);
     if (form == PLANE_RAW) {
@@ -253,13 +255,13 @@ static const unsigned char *get_plane(codec_decoder *decoder, wlog_buffer *scrat
     if (form == PLANE_ZSTD) {
         size_t stored = wlog_get_number(&decoder->pool, BLOCK_MAX_BYTES);
         wlog_input frame = {wlog_get(&decoder->frames, stored), stored, false};
-        if (!frame.at || !scratch) return decoder->pool.failed ? NULL : frame.at;
+        if (!frame.at || !wanted) return decoder->pool.failed ? NULL : frame.at;
         bool sound = block_decompress(decoder->zstd, scratch, frame, count);
         decoder->out_of_memory |= scratch->failed;
         return sound && scratch->bytes == count ? scratch->data : NULL;
     }
     const unsigned char *value = wlog_get(&decoder->pool, 1);
-    if (!value || !scratch) return value;
+    if (!value || !wanted) return value;
     wlog_buffer_clear(scratch);
     unsigned char *room = wlog_room(scratch, count);
     decoder->out_of_memory |= !room;
@@ -268,7 +270,7 @@ static const unsigned char *get_plane(codec_decoder *decoder, wlog_buffer *scrat
 
 bool codec_get_plane(codec_decoder *decoder, unsigned char *bytes, size_t count) {
     if (!count) return true;
-    const unsigned char *plane = get_plane(decoder, bytes ? decoder->planes : NULL, count);
+    const unsigned char *plane = get_plane(decoder, 0, bytes != NULL, count);
     if (plane && bytes) memcpy(bytes, plane, count);
     return plane != NULL;
 }
@@ -303,7 +305,7 @@ static bool get_simple_column(codec_decoder *decoder, uint64_t form, uint32_t *w
     }
     const unsigned char *planes[4];
     for (int i = 0; i < 4; ++i) {
-        planes[i] = get_plane(decoder, words ? &decoder->planes[i] : NULL, count);
+        planes[i] = get_plane(decoder, i, words != NULL, count);
         if (!planes[i]) return false;
     }
     if (words) join_planes(words, planes, count);

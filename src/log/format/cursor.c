@@ -104,7 +104,7 @@ warplog_status warplog_cursor_open(warplog_reader *reader, const warplog_query *
     opened->merge = merge_create(&opened->selection);
     opened->positions = calloc(reader->file_count, sizeof *opened->positions);
     if (!opened->merge || !opened->positions) status = wlog_no_memory();
-    for (size_t i = 0; i < reader->file_count && !status; ++i)
+    for (size_t i = 0; opened->positions && i < reader->file_count; ++i)
         opened->positions[i].generation = reader->files[i].generation;
     if (!status) status = list_new_chunks(opened);
     if (!status)

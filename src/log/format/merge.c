@@ -65,8 +65,13 @@ static void free_retired(group_merge *merge) {
 
 // ---- The heap ----
 
+// As one wide number, so that the comparison has no branch to mispredict.
+__extension__ static inline __int128 rank_of(const heap_item *item) {
+    return (__int128)((unsigned __int128)(uint64_t)item->time_ns << 64 | item->turn);
+}
+
 static inline bool comes_first(const heap_item *a, const heap_item *b) {
-    return pair_of(a->time_ns, a->turn) < pair_of(b->time_ns, b->turn);
+    return rank_of(a) < rank_of(b);
 }
 
 static inline void replace_top(group_merge *merge, heap_item item) {

@@ -18,36 +18,37 @@ static bool key_is_before(group_key a, group_key b) {
 
 // ---- Sorting one chunk's groups ----
 
-static bool item_is_before(const sort_item *a, const sort_item *b) {
-    return pair_of(a->time_ns, a->order) < pair_of(b->time_ns, b->order);
+enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS };
+
+static inline uint64_t sort_key(const sort_item *item, bool by_time) {
+    return by_time ? (uint64_t)item->time_ns ^ UINT64_C(1) << 63 : item->order;
 }
 
-static size_t end_of_run(const sort_item *items, size_t start, size_t count) {
-    if (start == count) return count;
-    while (++start < count && !item_is_before(&items[start], &items[start - 1])) continue;
-    return start;
-}
-
-// Merges ascending runs in pairs, since each shard's groups come sorted.
-static const sort_item *sort_items(sort_item *items, sort_item *spare, size_t count) {
-    while (end_of_run(items, 0, count) < count) {
-        for (size_t start = 0, end; start < count; start = end) {
-            size_t middle = end_of_run(items, start, count);
-            end = end_of_run(items, middle, count);
-            size_t left = start, right = middle, to = start;
-            while (left < middle && right < end) {
-                bool from_right = item_is_before(&items[right], &items[left]);
-                spare[to++] = items[from_right ? right : left];
-                right += from_right;
-                left += !from_right;
-            }
-            memcpy(spare + to, items + (left < middle ? left : right), (end - to) * sizeof *items);
-        }
-        sort_item *sorted = spare;
-        spare = items;
-        items = sorted;
+// A stable radix sort of the loader's items, over only the bits in which they differ.
+static inline void sort_items(slice_loader *loader, bool by_time) {
+    size_t count = loader->item_count;
+    uint64_t least = UINT64_MAX, most = 0;
+    bool sorted = true;
+    for (size_t i = 0; i < count; ++i) {
+        uint64_t key = sort_key(&loader->items[i], by_time);
+        sorted &= key >= most;
+        least = key < least ? key : least;
+        most = key > most ? key : most;
     }
-    return items;
+    for (int shift = 0; !sorted && shift < 64 && (most - least) >> shift; shift += DIGIT_BITS) {
+        sort_item *from = loader->items, *to = loader->spare_items;
+        uint32_t places[DIGITS] = {0};
+        for (size_t i = 0; i < count; ++i)
+            places[(sort_key(&from[i], by_time) - least) >> shift & (DIGITS - 1)] += 1;
+        for (uint32_t digit = 0, sum = 0; digit < DIGITS; ++digit) {
+            sum += places[digit];
+            places[digit] = sum - places[digit];
+        }
+        for (size_t i = 0; i < count; ++i)
+            to[places[(sort_key(&from[i], by_time) - least) >> shift & (DIGITS - 1)]++] = from[i];
+        loader->items = to;
+        loader->spare_items = from;
+    }
 }
 
 // The keys from `first` up to `last`, with or without `first` itself.
@@ -66,9 +67,10 @@ static bool in_window(const key_window *window, group_key key) {
 static const sort_item *sort_groups(slice_loader *loader, int64_t flip, const key_window *window) {
     size_t count = 1;
     for (size_t i = 0; i < loader->batch_count; ++i) count += loader->batches[i]->group_count;
-    if (!wlog_reserve(&loader->items, &loader->item_room, count, sizeof(sort_item)) ||
-        !wlog_reserve(&loader->spare_items, &loader->spare_room, count, sizeof(sort_item)))
+    if (!wlog_reserve(&loader->sort_space, &loader->sort_room, 2 * count, sizeof(sort_item)))
         return NULL;
+    loader->items = loader->sort_space;
+    loader->spare_items = loader->sort_space + count;
     count = 0;
     for (size_t i = 0; i < loader->batch_count; ++i) {
         const warplog_batch *batch = loader->batches[i];
@@ -80,7 +82,9 @@ static const sort_item *sort_groups(slice_loader *loader, int64_t flip, const ke
         }
     }
     loader->item_count = count;
-    return sort_items(loader->items, loader->spare_items, count);
+    sort_items(loader, false);
+    sort_items(loader, true);
+    return loader->items;
 }
 
 // ---- Slices ----
@@ -163,6 +167,5 @@ warplog_status slice_load(slice_loader *loader, unsigned worker, const slice_req
 void slice_loader_free(slice_loader *loader) {
     chunk_decoder_free(&loader->decoder);
     free(loader->batches);
-    free(loader->items);
-    free(loader->spare_items);
+    free(loader->sort_space);
 }

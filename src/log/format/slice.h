@@ -16,14 +16,6 @@ static inline group_key key_of_group(const warplog_group *group, int64_t flip) {
                        group->batch->file->index ^ (uint32_t)flip};
 }
 
-// One comparison orders two of these by their first half, and then by their second.
-__extension__ typedef __int128 key_pair;
-
-static inline key_pair pair_of(int64_t first, uint64_t second) {
-    __extension__ typedef unsigned __int128 bits;
-    return (key_pair)((bits)(uint64_t)first << 64 | second);
-}
-
 typedef struct timed_group {
     int64_t time_ns; // flipped, and here so that a merge does not wait for the group's memory
     const warplog_group *group;
@@ -51,8 +43,8 @@ typedef struct slice_loader {
     chunk_decoder decoder;
     const warplog_batch **batches;
     size_t batch_count, batch_room;
-    struct sort_item *items, *spare_items;
-    size_t item_count, item_room, spare_room;
+    struct sort_item *sort_space, *items, *spare_items; // the last two are halves of the first
+    size_t sort_room, item_count;
 } slice_loader;
 
 void slice_loader_free(slice_loader *loader);
