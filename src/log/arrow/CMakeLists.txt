@@ -1,0 +1,1 @@
+target_sources(warplog PRIVATE array.c stream.c)
