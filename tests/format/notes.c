@@ -193,11 +193,38 @@ static void of_very_many_scopes_the_innermost_are_given(void **state) {
     warplog_reader_close(reader);
 }
 
+static void a_stream_for_each_step_keeps_steps_apart(void **state) {
+    (void)state;
+    enum { STEPS = 2000 };
+    sample_log *log = sample_open("a.wlog", NULL, 0);
+    add_count(log, STORE_NOTE_SCOPE_BEGIN, 0, -1);
+    for (int64_t i = 1; i <= STEPS; ++i) {
+        sample_note(log,
+                    (store_note){STORE_NOTE_SCOPE_BEGIN, 0, 0, 10 * i, i, (uint64_t)i, "step", ""});
+        sample_add(log, &tick, (sample_origin){.time_ns = 10 * i + i % 6}, NULL);
+        sample_note(log,
+                    (store_note){STORE_NOTE_SCOPE_END, 0, 0, 10 * i + 5, 0, (uint64_t)i, "", ""});
+    }
+    sample_close(log);
+    warplog_reader *reader = open_log("a.wlog");
+    warplog_cursor *cursor = open_cursor(reader, &(warplog_query){.with_scopes = true});
+    for (int i = 1; i <= STEPS; ++i) {
+        warplog_record record;
+        const warplog_scope *found[WARPLOG_MAX_SCOPES];
+        assert_true(warplog_cursor_next(cursor, &record));
+        assert_int_equal(warplog_group_scopes(record.group, found), 2);
+        assert_int_equal(found[1]->number, i);
+    }
+    warplog_cursor_close(cursor);
+    warplog_reader_close(reader);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(notes_are_totalled_and_shown_in_their_place),
                                        scratch_test(only_unasked_losses_make_a_log_less_than_whole),
                                        scratch_test(records_are_in_the_scopes_that_cover_them),
                                        scratch_test(kept_records_keep_their_scopes),
+                                       scratch_test(a_stream_for_each_step_keeps_steps_apart),
                                        scratch_test(of_very_many_scopes_the_innermost_are_given)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

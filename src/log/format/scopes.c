@@ -5,31 +5,52 @@
 
 #define NO_SCOPE UINT32_MAX
 
-enum { SCOPE_BYTES = 64, TRACK_BYTES = 64 };
+enum { SCOPE_BYTES = 64, TRACK_BYTES = 64, BUNDLE_STREAMS = 256 };
+
+// When some scopes could cover a record.
+typedef struct scope_span {
+    int64_t first_ns, last_ns; // of their marks
+    size_t open;
+} scope_span;
+
+static const scope_span no_span = {INT64_MAX, INT64_MIN, 0};
+
+static void span_add_mark(scope_span *span, int64_t time_ns, bool begins) {
+    if (time_ns < span->first_ns) span->first_ns = time_ns;
+    if (time_ns > span->last_ns) span->last_ns = time_ns;
+    span->open = begins ? span->open + 1 : span->open - 1;
+}
+
+static bool span_covers(const scope_span *span, int64_t time_ns) {
+    return span->first_ns <= time_ns && (time_ns <= span->last_ns || span->open);
+}
 
 // The scopes of one thread or stream, in order of beginning. They nest.
 typedef struct scope_track {
     uint32_t *scopes;
     size_t count, room;
     uint32_t innermost_open;
+    uint32_t bundle;
     int32_t device;
-    int64_t first_ns, last_ns; // of its marks
+    scope_span span;
 } scope_track;
 
 static scope_track *find_or_add_track(scope_set *set, int32_t device, uint64_t owner) {
     uint64_t key[2] = {(uint64_t)device, owner};
-    size_t count = set->owners.count;
+    size_t count = set->owners.count, bundle = set->stream_count / BUNDLE_STREAMS;
     if (!wlog_reserve(&set->tracks, &set->track_room, count + 1, sizeof *set->tracks) ||
         !wlog_reserve(&set->streams, &set->stream_room, set->stream_count + 1,
-                      sizeof *set->streams))
+                      sizeof *set->streams) ||
+        !wlog_reserve(&set->bundles, &set->bundle_room, bundle + 1, sizeof *set->bundles))
         return NULL;
     size_t number = wlog_intern(&set->owners, key, sizeof key);
     if (number == WLOG_NOT_FOUND) return NULL;
     if (number == count) {
         set->tracks[number] = (scope_track){.innermost_open = NO_SCOPE,
+                                            .bundle = (uint32_t)bundle,
                                             .device = device,
-                                            .first_ns = INT64_MAX,
-                                            .last_ns = INT64_MIN};
+                                            .span = no_span};
+        if (set->stream_count % BUNDLE_STREAMS == 0) set->bundles[bundle] = no_span;
         if (device != WARPLOG_HOST) set->streams[set->stream_count++] = (uint32_t)number;
     }
     return &set->tracks[number];
@@ -45,13 +66,14 @@ warplog_status scopes_take(void *context, const store_note *note) {
     uint64_t owner = note->device == WARPLOG_HOST ? note->thread : note->stream;
     scope_track *track = find_or_add_track(set, note->device, owner);
     if (!track) return wlog_no_memory();
+    bool begins = note->kind == STORE_NOTE_SCOPE_BEGIN;
+    if (!begins && track->innermost_open == NO_SCOPE) return WARPLOG_OK;
     // Bisection needs marks in order, which a clock that was stepped back could upset.
     int64_t time_ns = note->time_ns + set->opened_ns;
-    if (time_ns < track->last_ns) time_ns = track->last_ns;
-    if (time_ns < track->first_ns) track->first_ns = time_ns;
-    track->last_ns = time_ns;
-    if (note->kind == STORE_NOTE_SCOPE_END) {
-        if (track->innermost_open == NO_SCOPE) return WARPLOG_OK;
+    if (time_ns < track->span.last_ns) time_ns = track->span.last_ns;
+    span_add_mark(&track->span, time_ns, begins);
+    if (note->device != WARPLOG_HOST) span_add_mark(&set->bundles[track->bundle], time_ns, begins);
+    if (!begins) {
         set->scopes[track->innermost_open].end_ns = time_ns;
         track->innermost_open = set->parents[track->innermost_open];
         return WARPLOG_OK;
@@ -72,9 +94,7 @@ warplog_status scopes_take(void *context, const store_note *note) {
 // Adds to `found`, which is kept innermost first, and drops the outermost when it is full.
 static size_t add_from_track(const scope_set *set, const scope_track *track, int64_t time_ns,
                              const warplog_scope **found, size_t count) {
-    if (time_ns < track->first_ns ||
-        (time_ns > track->last_ns && track->innermost_open == NO_SCOPE))
-        return count;
+    if (!span_covers(&track->span, time_ns)) return count;
     size_t low = 0, high = track->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -106,6 +126,10 @@ size_t scopes_around(const scope_set *set, int32_t device, uint32_t thread, int6
             count = add_from_track(set, &set->tracks[number], time_ns, found, count);
     }
     for (size_t i = 0; device != WARPLOG_HOST && i < set->stream_count; ++i) {
+        if (i % BUNDLE_STREAMS == 0 && !span_covers(&set->bundles[i / BUNDLE_STREAMS], time_ns)) {
+            i += BUNDLE_STREAMS - 1;
+            continue;
+        }
         const scope_track *track = &set->tracks[set->streams[i]];
         if (track->device == device) count = add_from_track(set, track, time_ns, found, count);
     }
@@ -162,6 +186,7 @@ void scopes_free(scope_set *set) {
     free(set->parents);
     free(set->tracks);
     free(set->streams);
+    free(set->bundles);
     wlog_interned_free(&set->names);
     wlog_interned_free(&set->owners);
     *set = (scope_set){0};

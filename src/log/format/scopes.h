@@ -16,6 +16,9 @@ typedef struct scope_set {
     size_t track_room;
     uint32_t *streams; // the tracks that are not a host thread's
     size_t stream_count, stream_room;
+    struct scope_span
+        *bundles; // each of a run of `streams`, so that short-lived ones are passed over
+    size_t bundle_room;
 } scope_set;
 
 note_taker scopes_take;

@@ -51,8 +51,10 @@ typedef struct store_builder store_builder;
 bool store_is_log(int fd);
 
 // Starts a log in the empty file `fd`, which is open for reading and writing, holds
-// STORE_LOCK_WRITER, and now belongs to the store. With `keep_bytes` not 0 it keeps only about that
-// many of the newest bytes; `path` is the file's absolute name.
+// STORE_LOCK_WRITER, and now belongs to the store, even if this fails. STORE_LOCK_PROGRAM must be
+// held through another open() of the file. With `keep_bytes` not 0 it keeps only about that many of
+// the newest bytes, by replacing the file whenever it is half as large again; `path` is the file's
+// absolute name.
 warplog_status store_open(int fd, const char *path, const store_identity *identity,
                           uint64_t keep_bytes, store **opened);
 
@@ -74,7 +76,8 @@ warplog_status store_builder_flush(store_builder *builder);
 // Keeps a note until store_settle. Safe beside running builders.
 warplog_status store_add_note(store *to, const store_note *note);
 
-// Writes the notes, and lets old bytes go if it is time to. No builder may be running.
+// Writes the notes, shows readers of the live file what has been written, and lets old bytes go if
+// it is time to, which takes as long as copying the rest. No builder may be running.
 warplog_status store_settle(store *to);
 
 // Settles, then marks the log whole. `ending` says how the program ended: "closed", "exited with
