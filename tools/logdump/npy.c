@@ -222,7 +222,7 @@ static void format_rows(void *context, workspace *space, const warplog_group *gr
     char *out = room_for(&space->out, a->row_bytes * group->rows);
     EACH_RECORD(record, group) {
         if (batch->device != WARPLOG_HOST) warplog_record_thread(&record, from.thread);
-        out = mempcpy(out, &from, sizeof from);
+        out = __builtin_mempcpy(out, &from, sizeof from);
         for (size_t i = 0; i < a->count; ++i) {
             const warplog_column *values = &batch->columns[a->fields[batch->site_index][i]];
             warplog_value value = warplog_column_value(values, record.row);
@@ -233,7 +233,7 @@ static void format_rows(void *context, workspace *space, const warplog_group *gr
             if (bytes < room) memset(out + bytes, 0, room - bytes);
             out += room;
             if (a->columns[i].has_count)
-                out = mempcpy(out, &value.true_count, sizeof value.true_count);
+                out = __builtin_mempcpy(out, &value.true_count, sizeof value.true_count);
         }
     }
     written_to(&space->out, out);

@@ -36,15 +36,17 @@ static inline void written_to(warplog_text *text, const char *end) {
     text->length = (size_t)(end - text->data);
 }
 
-#define WRITE_WORD(out, word) ((char *)mempcpy(out, word, sizeof word - 1))
+#define WRITE_WORD(out, word) ((char *)__builtin_mempcpy(out, word, sizeof word - 1))
 
 // Copies in whole blocks, which beats memcpy on short texts. Both ends need this much to spare.
 enum { COPY_SLACK_BYTES = 32 };
 
 static inline char *write_text(char *out, const warplog_text *text) {
-    for (size_t at = 0; at < text->length; at += COPY_SLACK_BYTES)
-        memcpy(out + at, text->data + at, COPY_SLACK_BYTES);
-    return out + text->length;
+    const char *data = text->data;
+    size_t length = text->length, at = 0;
+    do memcpy(out + at, data + at, COPY_SLACK_BYTES);
+    while ((at += COPY_SLACK_BYTES) < length);
+    return out + length;
 }
 
 static inline void seal_text(warplog_text *text) {

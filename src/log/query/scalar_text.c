@@ -40,8 +40,17 @@ static inline char *write_leading(char *out, uint32_t number) {
     return out + 8 - zeros;
 }
 
+static inline char *write_small(char *out, uint32_t number) {
+    int zeros = (number < 100) + (number < 10);
+    uint32_t digits =
+        (number / 100 | number / 10 % 10 << 8 | number % 10 << 16 | 0x303030) >> 8 * zeros;
+    memcpy(out, &digits, 4);
+    return out + 3 - zeros;
+}
+
 static inline char *write_unsigned(char *out, uint64_t number) {
     const uint64_t group = 100000000;
+    if (number < 1000) return write_small(out, (uint32_t)number);
     if (number < group) return write_leading(out, (uint32_t)number);
     uint64_t upper = number / group;
     if (upper < group)
@@ -72,7 +81,7 @@ static inline bool is_plain(double value) {
 }
 
 // Negative zero has a point, since many JSON parsers take "-0" for the integer 0.
-static char *write_special(char *out, double value, warplog_style style) {
+__attribute__((noinline)) static char *write_special(char *out, double value, warplog_style style) {
     if (value == 0) return stpcpy(out, signbit(value) ? "-0.0" : "0");
     return write_word(out, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf", style);
 }
@@ -149,8 +158,9 @@ static char *write_long_float(char *out, const warplog_type *type, const void *s
     return write_binary128(out, value);
 }
 
-static char *write_rare(char *out, const warplog_type *type, const void *scalar,
-                        warplog_style style) {
+// Out of line, so that the common kinds need no stack frame.
+__attribute__((noinline)) static char *write_rare(char *out, const warplog_type *type,
+                                                  const void *scalar, warplog_style style) {
     if (warplog_type_is_floating(type))
         return warplog_scalar_bytes(type) == 16 ? write_long_float(out, type, scalar, style)
                                                 : write_small_float(out, type, scalar, style);
