@@ -226,6 +226,7 @@ static int run_info(const arguments *given) {
     uint64_t bytes = 0;
     EACH_FILE(file, log.reader) bytes += file->bytes;
     bool verified = given->verify || bytes <= VERIFY_MAX_BYTES;
+    if (bytes > VERIFY_MAX_BYTES && verified) show_work("verifying");
     if (verified) must(warplog_reader_verify(log.reader));
     event_list list = list_events(&log);
     warplog_text text = {0};

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MEMBERS_LISTED = 8, MEMBERS_IN_JSON = 64, RECORDS_QUOTED = 32 };
+enum { MEMBERS_LISTED = 8, MEMBERS_KEPT = 256, RECORDS_QUOTED = 32 };
 
 // A warp, a host thread (its id as `block`), or whoever speaks for whole grids (`warp` is GRID).
 typedef struct member {
@@ -19,11 +19,24 @@ typedef struct member {
 
 #define GRID UINT64_MAX
 
+typedef struct mark {
+    int64_t time_ns;
+    uint64_t order;
+    uint32_t site;
+    uint8_t lane;
+    bool is_set;
+} mark;
+
+// The last records of a block's warps; or, as warp 0, of a host thread or a GPU's grids.
+typedef struct block {
+    member who;
+    mark *warps;
+    size_t warp_count;
+} block;
+
 typedef struct position {
     member who;
     moment when;
-    uint32_t site;
-    bool is_set;
 } position;
 
 typedef struct period {
@@ -34,16 +47,16 @@ typedef struct period {
 
 // Those whose last record is from one site.
 typedef struct crowd {
-    const warplog_site *site;
-    position **members;
-    size_t count;
+    const warplog_log_site *site;
+    position *members; // the first MEMBERS_KEPT
+    size_t count, kept;
     const char *noun;
     int64_t last_ns;
 } crowd;
 
 typedef struct survey {
     source *log;
-    map launches, positions;
+    map launches, blocks;
     size_t earlier_launches;
     pthread_mutex_t lock;
 } survey;
@@ -109,17 +122,20 @@ static bool place_members(void *context, unsigned worker, const warplog_batch *b
             if (!span || span->launch.launch != g->launch)
                 span = map_find(&s->launches, &who, sizeof who);
             if (!span || !span->is_chosen) continue;
-            who.block = warplog_group_block(g), who.warp = g->warp;
+            who.block = warplog_group_block(g);
         } else if (batch->device == WARPLOG_HOST) {
             who.block = g->block_x;
         } else {
             who.launch = 0, who.warp = GRID;
         }
-        warplog_record record = first_record(g);
-        position *last = map_get(&s->positions, &who, sizeof who);
-        who.launch = g->launch;
-        if (!last->is_set || compare_moments(moment_of(&record), last->when) > 0)
-            *last = (position){who, moment_of(&record), batch->site_index, true};
+        block *own = map_get(&s->blocks, &who, sizeof who);
+        size_t warp = has_warps(batch) ? g->warp : 0;
+        while (own->warp_count <= warp) APPEND(own->warps, own->warp_count)->is_set = false;
+        mark *last = &own->warps[warp];
+        if (last->is_set && (g->time_ns != last->time_ns ? g->time_ns < last->time_ns : g->order < last->order)) continue;
+        *last = (mark){g->time_ns, g->order, batch->site_index, (uint8_t)first_record(g).lane, true};
+        own->who = who;
+        own->who.launch = g->launch;
     }
     pthread_mutex_unlock(&s->lock);
     return true;
@@ -129,43 +145,45 @@ static const char *noun_of(const member *who) {
     return who->device == WARPLOG_HOST ? "host thread" : who->warp == GRID ? "grid" : "warp";
 }
 
-static int compare_positions(const void *left, const void *right) {
-    const position *a = *(const position *const *)left, *b = *(const position *const *)right;
-    ORDER_BY(a->site, b->site);
-    ORDER_BY(a->who.device == WARPLOG_HOST, b->who.device == WARPLOG_HOST);
-    ORDER_BY(a->who.file, b->who.file);
-    ORDER_BY(a->who.device, b->who.device);
-    ORDER_BY(a->who.launch, b->who.launch);
-    ORDER_BY(a->who.block, b->who.block);
-    ORDER_BY(a->who.warp, b->who.warp);
+static int compare_blocks(const void *left, const void *right) {
+    const member *a = &(*(const block *const *)left)->who, *b = &(*(const block *const *)right)->who;
+    ORDER_BY(a->file, b->file);
+    ORDER_BY(a->device, b->device);
+    ORDER_BY(a->launch, b->launch);
+    ORDER_BY(a->block, b->block);
     return 0;
 }
 
 // Warps come before host threads, and then grids; among each, the fewest first.
 static int compare_crowds(const void *left, const void *right) {
-    const crowd *a = left, *b = right;
+    const crowd *a = *(const crowd *const *)left, *b = *(const crowd *const *)right;
     ORDER_BY(strcmp(b->noun, a->noun), 0);
     ORDER_BY(a->count, b->count);
     ORDER_BY(a->last_ns, b->last_ns);
-    ORDER_BY(a->members[0]->site, b->members[0]->site);
+    ORDER_BY(a->site->index, b->site->index);
     return 0;
 }
 
-static crowd *gather_crowds(const survey *s, position **positions, size_t *count) {
-    crowd *crowds = NULL, *last = NULL;
-    for (position **each = positions; *each; ++each) {
-        const position *at = *each;
-        if (!last || last->members[0]->site != at->site ||
-            strcmp(last->noun, noun_of(&at->who)) != 0) {
-            last = APPEND(crowds, *count);
-            *last = (crowd){warplog_reader_site(s->log->reader, at->site)->site, each, 0,
-                            noun_of(&at->who), at->when.time_ns};
-        }
-        last->count += 1;
-        if (at->when.time_ns > last->last_ns) last->last_ns = at->when.time_ns;
+static void join_crowd(const survey *s, map *crowds, member who, const mark *last) {
+    uint32_t key[] = {last->site, who.device == WARPLOG_HOST};
+    crowd *own = map_get(crowds, key, sizeof key);
+    if (!own->count++ || last->time_ns > own->last_ns) own->last_ns = last->time_ns;
+    if (own->kept == MEMBERS_KEPT) return;
+    own->site = warplog_reader_site(s->log->reader, last->site);
+    own->noun = noun_of(&who);
+    *APPEND(own->members, own->kept) = (position){who, {last->time_ns, last->order, who.file, last->lane}};
+}
+
+static void gather_crowds(survey *s, map *crowds) {
+    block **blocks = (block **)map_values(&s->blocks, compare_blocks);
+    for (block **each = blocks; *each; ++each) {
+        member who = (*each)->who;
+        for (size_t i = 0; i < (*each)->warp_count; ++i, ++who.warp)
+            if ((*each)->warps[i].is_set) join_crowd(s, crowds, who, &(*each)->warps[i]);
+        free((*each)->warps);
     }
-    if (crowds) qsort(crowds, *count, sizeof *crowds, compare_crowds);
-    return crowds;
+    free(blocks);
+    map_clear(&s->blocks, NULL);
 }
 
 static void quote(warplog_text *text, source *log, const printer *lines, moment when) {
@@ -179,14 +197,14 @@ static void quote(warplog_text *text, source *log, const printer *lines, moment 
 }
 
 static void put_crowd_json(warplog_text *text, const survey *s, const crowd *of) {
-    put_string_member(text, "event", of->site->event);
-    put_string_member(text, "file", of->site->file);
-    put_integer_member(text, "line", of->site->line);
+    put_string_member(text, "event", of->site->site->event);
+    put_string_member(text, "file", of->site->site->file);
+    put_integer_member(text, "line", of->site->site->line);
     put_string_member(text, "of", of->noun);
     put_integer_member(text, "count", (int64_t)of->count);
     put(text, ",\"members\":[");
-    for (size_t i = 0; i < of->count && i < MEMBERS_IN_JSON; ++i) {
-        const member *who = &of->members[i]->who;
+    for (size_t i = 0; i < of->kept; ++i) {
+        const member *who = &of->members[i].who;
         put_format(text, "%s{\"rank\":%u", i ? "," : "",
                    warplog_reader_file(s->log->reader, who->file)->rank);
         if (who->device == WARPLOG_HOST)
@@ -195,7 +213,7 @@ static void put_crowd_json(warplog_text *text, const survey *s, const crowd *of)
             put_format(text, ",\"device\":%d,\"launch\":%" PRIu64, who->device, who->launch);
         if (who->device != WARPLOG_HOST && who->warp != GRID)
             put_format(text, ",\"block\":%" PRIu64 ",\"warp\":%" PRIu64, who->block, who->warp);
-        put_format(text, ",\"time_ns\":%" PRId64 "}", of->members[i]->when.time_ns);
+        put_format(text, ",\"time_ns\":%" PRId64 "}", of->members[i].when.time_ns);
     }
     put(text, "]");
 }
@@ -207,15 +225,15 @@ static bool share_block(const member *a, const member *b) {
 
 static void put_crowd_text(warplog_text *text, const survey *s, const crowd *of) {
     put_count(text, of->count, of->noun);
-    put(text, " at "), put_safe(text, of->site->event), put(text, ", "),
-        put_safe(text, base_name(of->site->file));
-    put_format(text, ":%u\n", of->site->line);
+    put(text, " at "), put_safe(text, of->site->site->event), put(text, ", "),
+        put_safe(text, base_name(of->site->site->file));
+    put_format(text, ":%u\n", of->site->site->line);
     size_t i = 0;
-    for (size_t listed = 0; i < of->count && listed < MEMBERS_LISTED; ++listed) {
-        const member *who = &of->members[i++]->who;
+    for (size_t listed = 0; i < of->kept && listed < MEMBERS_LISTED; ++listed) {
+        const member *who = &of->members[i++].who;
         uint64_t end = who->warp;
-        while (i < of->count && share_block(who, &of->members[i]->who) &&
-               of->members[i]->who.warp == end + 1)
+        while (i < of->kept && share_block(who, &of->members[i].who) &&
+               of->members[i].who.warp == end + 1)
             ++i, ++end;
         put(text, "    ");
         if (warplog_reader_file_count(s->log->reader) > 1)
@@ -235,13 +253,14 @@ static void put_crowd_text(warplog_text *text, const survey *s, const crowd *of)
 }
 
 void print_last_sites(source *log) {
-    survey s = {log, MAP_OF(period), MAP_OF(position), 0, PTHREAD_MUTEX_INITIALIZER};
+    survey s = {log, MAP_OF(period), MAP_OF(block), 0, PTHREAD_MUTEX_INITIALIZER};
     source_scan(log, plan_no_fields, time_launches, &s);
     choose_launches(&s);
     source_scan(log, plan_no_fields, place_members, &s);
-    position **positions = (position **)map_values(&s.positions, compare_positions);
-    size_t count = 0;
-    crowd *crowds = gather_crowds(&s, positions, &count);
+    map by_site = MAP_OF(crowd);
+    gather_crowds(&s, &by_site);
+    crowd **crowds = (crowd **)map_values(&by_site, compare_crowds);
+    size_t count = by_site.count;
 
     bool json = log->given->json;
     printer lines = {.log = log, .json = json};
@@ -250,8 +269,8 @@ void print_last_sites(source *log) {
     if (json) put(&text, "{\"groups\":[");
     for (size_t i = 0; i < count; ++i) {
         put(&text, json ? (i ? ",{" : "{") : i ? "\n" : "");
-        (json ? put_crowd_json : put_crowd_text)(&text, &s, &crowds[i]);
-        if (i < RECORDS_QUOTED) quote(&text, log, &lines, crowds[i].members[0]->when);
+        (json ? put_crowd_json : put_crowd_text)(&text, &s, crowds[i]);
+        if (i < RECORDS_QUOTED) quote(&text, log, &lines, crowds[i]->members[0].when);
         if (json) put(&text, "}");
     }
     if (json) {
@@ -264,8 +283,9 @@ void print_last_sites(source *log) {
     put(&text, json ? "}\n" : count ? "" : "No records.\n");
     print(&text);
     printer_free(&lines);
-    free(crowds), free(positions);
-    map_clear(&s.launches, NULL), map_clear(&s.positions, NULL);
+    for (size_t i = 0; i < count; ++i) free(crowds[i]->members);
+    free(crowds);
+    map_clear(&s.launches, NULL), map_clear(&by_site, NULL);
 }
 
 static int run_last(const arguments *given) {
@@ -285,8 +305,7 @@ const verb last_verb = {
         "Groups the warps and host threads by the site of their last record, the odd ones "
         "out first, and quotes a record of each group. It works on the live log of a hung "
         "program. Unless --launch says otherwise, it looks at each GPU's last launch and "
-        "those that overlap it. It takes about 130 bytes for each launch, and for each "
-        "warp that it looks at.",
+        "those that overlap it. It takes about 130 bytes for each launch and each block that it looks at, and 24 for each warp.",
     .example = "logdump last run.wlog",
     .options = options,
     .run = run_last};

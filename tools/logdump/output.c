@@ -66,6 +66,12 @@ void show_progress(const char *verb, int percent) {
     progress_shown = true;
 }
 
+void show_work(const char *what) {
+    if (!isatty(STDERR_FILENO)) return;
+    fprintf(stderr, "\r%s...\033[K", what);
+    progress_shown = true;
+}
+
 void hide_progress(void) {
     if (atomic_exchange(&progress_shown, false)) fputs("\r\033[K", stderr);
 }

@@ -15,6 +15,7 @@ void must(warplog_status status);
 
 // Draws a line of progress on standard error, which the next output wipes.
 void show_progress(const char *verb, int percent);
+void show_work(const char *what); // the same, if it is a terminal, for work of unknown length
 void hide_progress(void);
 
 bool wants_colour(int fd);

@@ -13,6 +13,7 @@ static int run_recover(const arguments *given) {
     struct stat status;
     if (fd == STDOUT_FILENO || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         fail("-o: the copy must be a regular file");
+    show_work("recovering");
     must(warplog_reader_recover(log.reader, 0, fd));
     target_commit();
 

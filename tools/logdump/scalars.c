@@ -102,7 +102,7 @@ typedef struct gathering {
 
 // The field's own subscripts are no repeats: a column holds its elements end to end.
 static bool is_inside_member(const route *at) {
-    while (!at->name) at = at->outer;
+    while (!at->name && at->outer) at = at->outer;
     return at->outer != NULL;
 }
 

@@ -17,6 +17,7 @@ typedef struct mention {
 
 typedef struct trail {
     finding *found;
+    const operation *start;
     struct stop {
         mention first;
         uint64_t count;
@@ -273,6 +274,7 @@ static trail *start_trail(tracker *t, const step *s, const operand *bad, bool fr
         return &t->excused;
     }
     trail *started = map_get(&t->trails, key, sizeof key);
+    started->start = s->self.like;
     finding *found = started->found = map_get(&t->result->findings, key, sizeof key);
     if (!found->count++ ||
         precedes_on_other_host(t->result->log->reader, found, moment_of(s->record), s->op.sequence))
@@ -320,7 +322,7 @@ static trail *trace_watched(tracker *t, const step *s) {
     const operand *watched = &s->op.output;
     if (is_allowed(t, watched)) return &t->excused;
     trail *from = source_of(s->rank, watched, s->rank->previous_was_watch);
-    if (!from || from->found == NULL || from->found->from_outside) from = s->rank->previous_trail;
+    if (!from || from == &t->excused || from->start == s->self.like) from = s->rank->previous_trail;
     if (!from || from == &t->excused) return start_trail(t, s, watched, true);
     add_stop(from, s);
     return from;

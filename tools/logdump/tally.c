@@ -114,7 +114,7 @@ VECTORIZED static void count_bins(tally *to, const double *values, size_t count)
     }
     size_t done = 0;
     for (size_t part; (part = count - done < 224 ? (count - done) / PAD * PAD : 224); done += part)
-        for (uint8_t bin = 0; bin < TALLY_BINS; ++bin) {
+        for (uint8_t bin = 0; bin < (uint8_t)TALLY_BINS; ++bin) {
             uint8_t hits = 0;
             for (size_t i = done; i < done + part; ++i) hits += bins[i] == bin;
             to->bins[bin] += hits;

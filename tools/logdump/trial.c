@@ -6,7 +6,6 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void put_glob(warplog_text *text, const char *from, const char *to) {
     for (; from < to; ++from) {
@@ -18,21 +17,16 @@ static void put_glob(warplog_text *text, const char *from, const char *to) {
     }
 }
 
-// An earlier log is known by its inode and its time, which the renaming to .old keeps.
 static void look(trial *logs, bool are_earlier) {
     glob_t found = {0};
     for (int i = 0; i < 2; ++i) glob(logs->globs[i], i ? GLOB_APPEND : 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; ++i) {
         const char *path = found.gl_pathv[i];
         size_t length = strlen(path);
-        struct stat status;
-        if (map_find(&logs->known, path, length) || stat(path, &status) != 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        uint64_t identity[] = {0, status.st_dev, status.st_ino, (uint64_t)status.st_mtim.tv_sec,
-                               (uint64_t)status.st_mtim.tv_nsec};
+        uint64_t identity[2] = {0}; // no path starts with a zero byte
+        if (map_find(&logs->known, path, length) || !is_log(path, &identity[1])) continue;
         if (are_earlier) map_get(&logs->known, identity, sizeof identity);
-        if (map_find(&logs->known, identity, sizeof identity) || !is_log(path)) continue;
+        if (map_find(&logs->known, identity, sizeof identity)) continue;
         map_get(&logs->known, path, length);
         *APPEND(logs->paths, logs->count) = copy_text(path);
     }

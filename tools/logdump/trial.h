@@ -7,7 +7,7 @@
 
 typedef struct trial {
     char *globs[2];
-    map known; // the files that were there before, and those that have been found
+    map known; // the ids of the logs that were there before, and the paths of those found
     char **paths;
     size_t count;
 } trial;

@@ -45,7 +45,7 @@ static bool follow(const char *path, const warplog_field *field, bool outermost,
     uint64_t bytes = warplog_field_bytes(field), index = 0;
     uint32_t dimension = 0;
     for (; dimension < field->rank && take_index(&path, &index); ++dimension) {
-        if (field->extent[dimension] && index >= field->extent[dimension]) return false;
+        if ((dimension || field->extent[0]) && index >= field->extent[dimension]) return false;
         bytes = dimension ? bytes / field->extent[dimension] : warplog_field_step_bytes(field);
         found->offset_bytes += index * bytes;
         if (outermost && dimension == 0) found->indexed = true, found->step = index;
