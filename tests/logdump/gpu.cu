@@ -21,7 +21,8 @@ __global__ void hang() {
 
 __global__ void wander(int odd_one) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
-    for (int round = 0; round <= i % 3; ++round) WARPLOG_INFO("round", round, WARPLOG_AS(x, i == odd_one ? 0.5f : 1.0f / (i + 1)));
+    for (int round = 0; round <= i % 3; ++round)
+        WARPLOG_INFO("round", round, WARPLOG_AS(x, i == odd_one ? 0.5f : 1.0f / (i + 1)));
 }
 
 __global__ void count_down(double *left) {
@@ -32,8 +33,10 @@ __global__ void count_down(double *left) {
 static bool replay_graph() {
     warplog_context *gpu = nullptr;
     warplog_dense *left = nullptr, *ratio = nullptr;
-    if (warplog_context_create(WARPLOG_BACKEND_CUDA, &gpu) || warplog_vector_create(gpu, "left", WARPLOG_F64, 1, &left) ||
-        warplog_vector_create(gpu, "ratio", WARPLOG_F64, 1, &ratio) || warplog_fill(gpu, 37.0, warplog_dense_view(left)))
+    if (warplog_context_create(WARPLOG_BACKEND_CUDA, &gpu) ||
+        warplog_vector_create(gpu, "left", WARPLOG_F64, 1, &left) ||
+        warplog_vector_create(gpu, "ratio", WARPLOG_F64, 1, &ratio) ||
+        warplog_fill(gpu, 37.0, warplog_dense_view(left)))
         return false;
     cudaStream_t stream = static_cast<cudaStream_t>(warplog_context_stream(gpu));
     warplog_view x = warplog_dense_view(left);
@@ -44,7 +47,8 @@ static bool replay_graph() {
     count_down<<<1, 1, 0, stream>>>(static_cast<double *>(x.data));
     warplog_divide(gpu, x, x, warplog_dense_view(ratio));
     warplog_stream_scope_end(stream);
-    if (cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&replay, graph, 0)) return false;
+    if (cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&replay, graph, 0))
+        return false;
     for (int i = 0; i < 100; ++i) cudaGraphLaunch(replay, stream);
     return true;
 }
@@ -74,16 +78,22 @@ static void check_tells_a_replay_from_the_others(void **) {
 }
 
 static void diff_sees_through_the_gpus_scheduling(void **) {
-    assert_int_equal(shell("WARPLOG_OUT=a.wlog gpu_logdump even && WARPLOG_OUT=b.wlog gpu_logdump even && "
-                           "WARPLOG_OUT=c.wlog gpu_logdump odd").status, 0);
-    assert_contains(shell("logdump diff a.wlog b.wlog").out, "No difference in 1048574 pairs of records.\n");
-    assert_contains(shell("logdump diff a.wlog c.wlog").out, "block 273, thread 112; 2 times in all");
+    assert_int_equal(
+        shell("WARPLOG_OUT=a.wlog gpu_logdump even && WARPLOG_OUT=b.wlog gpu_logdump even && "
+              "WARPLOG_OUT=c.wlog gpu_logdump odd")
+            .status,
+        0);
+    assert_contains(shell("logdump diff a.wlog b.wlog").out,
+                    "No difference in 1048574 pairs of records.\n");
+    assert_contains(shell("logdump diff a.wlog c.wlog").out,
+                    "block 273, thread 112; 2 times in all");
 }
 
 int main(int argc, char **argv) {
     if (argc > 1) return misbehave(argv[1]);
     int count = 0;
-    if (cudaGetDeviceCount(&count) != cudaSuccess || !count) return puts("skipped: there is no GPU"), EXIT_SKIPPED;
+    if (cudaGetDeviceCount(&count) != cudaSuccess || !count)
+        return puts("skipped: there is no GPU"), EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {scratch_test(last_shows_the_odd_warp_of_a_hung_kernel),
                                        scratch_test(check_tells_a_replay_from_the_others),
                                        scratch_test(diff_sees_through_the_gpus_scheduling)};

@@ -11,28 +11,33 @@ static void the_status_is_the_programs_and_then_checks(void **state) {
     assert_contains(expect(0, "logdump run -- " SUBJECT "none"), "Nothing found in 7 records");
     assert_contains(expect(1, "logdump run --json " SUBJECT "nan"), "\"op\":\"divide\"");
     expect(9, "logdump run -- sh -c '" SUBJECT "nan; exit 9'");
-    assert_contains(expect(134, "logdump run -o a.wlog -- " SUBJECT "abort"), "crash: the program crashed");
+    assert_contains(expect(134, "logdump run -o a.wlog -- " SUBJECT "abort"),
+                    "crash: the program crashed");
     assert_contains(expect(0, "logdump a.wlog"), "two\\t 2.00");
     assert_contains(expect(127, "logdump run -- ./missing 2>&1"), "cannot run ./missing");
 }
 
 static void flags_set_the_variables(void **state) {
     (void)state;
-    assert_contains(expect(3, "logdump run --limit 2 --filter info -- " SUBJECT "none"), "WARPLOG_FILTER=info");
-    expect(0, "mkdir 'a [b]' && logdump run -o 'a [b]/%%p.wlog' -- sh -c 'cd / && " SUBJECT "none' && test -s a*/*.wlog");
+    assert_contains(expect(3, "logdump run --limit 2 --filter info -- " SUBJECT "none"),
+                    "WARPLOG_FILTER=info");
+    expect(0, "mkdir 'a [b]' && logdump run -o 'a [b]/%%p.wlog' -- sh -c 'cd / && " SUBJECT
+              "none' && test -s a*/*.wlog");
 }
 
 static void silence_is_said_and_an_earlier_log_is_not_taken_for_new(void **state) {
     (void)state;
     expect(0, "logdump run -o a.wlog -- " SUBJECT "none");
     assert_contains(expect(2, "logdump run -o a.wlog -- true 2>&1"), "nothing was logged");
-    assert_contains(expect(0, "logdump run -o a.wlog -- " SUBJECT "quiet 2>&1"), "nothing was logged");
+    assert_contains(expect(0, "logdump run -o a.wlog -- " SUBJECT "quiet 2>&1"),
+                    "nothing was logged");
 }
 
 static void the_logs_of_all_ranks_are_checked(void **state) {
     (void)state;
-    const char *out = expect(1, "logdump run -o run.wlog -- sh -c 'export OMPI_COMM_WORLD_SIZE=2; OMPI_COMM_WORLD_RANK=0 " SUBJECT
-                                "none; OMPI_COMM_WORLD_RANK=1 " SUBJECT "nan'");
+    const char *out =
+        expect(1, "logdump run -o run.wlog -- sh -c 'export OMPI_COMM_WORLD_SIZE=2; "
+                  "OMPI_COMM_WORLD_RANK=0 " SUBJECT "none; OMPI_COMM_WORLD_RANK=1 " SUBJECT "nan'");
     assert_contains(out, "rank 1: NaN born in operation 3");
     assert_contains(out, "14 operations");
 }
@@ -45,14 +50,16 @@ static void live_text_reads_as_printf_would(void **state) {
 
 static void a_hang_ends_with_the_last_sites(void **state) {
     (void)state;
-    const char *out = expect(124, "logdump run -o a.wlog --hang-after 1s -- sh -c '" SUBJECT "stubborn; true'");
+    const char *out =
+        expect(124, "logdump run -o a.wlog --hang-after 1s -- sh -c '" SUBJECT "stubborn; true'");
     assert_contains(out, "1 host thread at waiting, subject.c");
     assert_contains(expect(0, "logdump info --json a.wlog"), "\"state\":\"crashed\"");
 }
 
 static void signals_are_passed_on(void **state) {
     (void)state;
-    const char *out = expect(143, "logdump run --repeat 5 -- " SUBJECT "hang >out & until grep -q ready out; do sleep 0.05; done; "
+    const char *out = expect(143, "logdump run --repeat 5 -- " SUBJECT
+                                  "hang >out & until grep -q ready out; do sleep 0.05; done; "
                                   "kill $!; wait $!; status=$?; cat out; exit $status");
     assert_contains(out, "crash: the program crashed");
     assert_int_equal(count_of(out, "ready"), 1);
@@ -60,9 +67,11 @@ static void signals_are_passed_on(void **state) {
 
 static void repeat_keeps_the_log_that_failed(void **state) {
     (void)state;
-    assert_contains(expect(1, "logdump run --repeat 10 -- " SUBJECT "flaky 2>&1"), "run 3 of 10 failed");
+    assert_contains(expect(1, "logdump run --repeat 10 -- " SUBJECT "flaky 2>&1"),
+                    "run 3 of 10 failed");
     assert_string_equal(expect(0, "logdump --event attempt *.wlog | grep -o 'run=.*'"), "run=3\n");
-    assert_contains(expect(0, "logdump run --repeat 2 -- " SUBJECT "flaky 2>&1"), "2 of 2 runs passed");
+    assert_contains(expect(0, "logdump run --repeat 2 -- " SUBJECT "flaky 2>&1"),
+                    "2 of 2 runs passed");
 }
 
 // When a namespace's first process ends, the kernel kills all the others, the collector too.
@@ -78,14 +87,15 @@ static void as_the_first_process_it_outlives_the_collector(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(the_status_is_the_programs_and_then_checks),
-                                       scratch_test(flags_set_the_variables),
-                                       scratch_test(silence_is_said_and_an_earlier_log_is_not_taken_for_new),
-                                       scratch_test(the_logs_of_all_ranks_are_checked),
-                                       scratch_test(live_text_reads_as_printf_would),
-                                       scratch_test(a_hang_ends_with_the_last_sites),
-                                       scratch_test(signals_are_passed_on),
-                                       scratch_test(repeat_keeps_the_log_that_failed),
-                                       scratch_test(as_the_first_process_it_outlives_the_collector)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(the_status_is_the_programs_and_then_checks),
+        scratch_test(flags_set_the_variables),
+        scratch_test(silence_is_said_and_an_earlier_log_is_not_taken_for_new),
+        scratch_test(the_logs_of_all_ranks_are_checked),
+        scratch_test(live_text_reads_as_printf_would),
+        scratch_test(a_hang_ends_with_the_last_sites),
+        scratch_test(signals_are_passed_on),
+        scratch_test(repeat_keeps_the_log_that_failed),
+        scratch_test(as_the_first_process_it_outlives_the_collector)};
     return cmocka_run_group_tests(tests, NULL, NULL) + run_pipeline_tests("cpu");
 }

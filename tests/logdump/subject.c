@@ -21,8 +21,9 @@ static void must(warplog_status status) {
 
 static warplog_view make_vector(const char *name, const double *values, warplog_index count) {
     warplog_dense **owner = &owners[owner_count++];
-    must(values ? warplog_dense_clone(context, name, warplog_wrap_vector("host", values, count), owner)
-                : warplog_vector_create(context, name, WARPLOG_F64, count, owner));
+    must(values
+             ? warplog_dense_clone(context, name, warplog_wrap_vector("host", values, count), owner)
+             : warplog_vector_create(context, name, WARPLOG_F64, count, owner));
     return warplog_dense_view(*owner);
 }
 
@@ -45,7 +46,8 @@ static void run_pipeline(int zero_at, int nudged_at) {
 static void solve(int last_column, double last_value) {
     int offsets[] = {0, 1, 2}, columns[] = {0, last_column};
     double values[] = {1, last_value}, ones[] = {1, 1};
-    warplog_view parts[] = {warplog_wrap_vector("offsets", offsets, 3), warplog_wrap_vector("columns", columns, 2),
+    warplog_view parts[] = {warplog_wrap_vector("offsets", offsets, 3),
+                            warplog_wrap_vector("columns", columns, 2),
                             warplog_wrap_vector("values", values, 2)};
     for (int i = 0; i < 3; ++i) {
         must(warplog_dense_clone(context, parts[i].name, parts[i], &owners[owner_count]));
@@ -54,7 +56,8 @@ static void solve(int last_column, double last_value) {
     warplog_csr *a = NULL;
     must(warplog_csr_wrap("A", 2, parts[0], parts[1], parts[2], &a));
     warplog_cg_result result;
-    warplog_cg(context, warplog_csr_view(a), make_vector("b", ones, 2), make_vector("x", NULL, 2), NULL, &result);
+    warplog_cg(context, warplog_csr_view(a), make_vector("b", ones, 2), make_vector("x", NULL, 2),
+               NULL, &result);
     warplog_csr_destroy(a);
 }
 
@@ -91,9 +94,11 @@ static void wait_for_ever(bool is_stubborn) {
 int main(int argc, char **argv) {
     if (argc != 3) return 64;
     must(warplog_open(NULL));
-    must(warplog_context_create(strcmp(argv[1], "cuda") ? WARPLOG_BACKEND_CPU : WARPLOG_BACKEND_CUDA, &context));
+    must(warplog_context_create(
+        strcmp(argv[1], "cuda") ? WARPLOG_BACKEND_CPU : WARPLOG_BACKEND_CUDA, &context));
 #define IS(name) (strcmp(argv[2], name) == 0)
-    if (IS("none") || IS("nan") || IS("bit")) run_pipeline(IS("nan") ? 7 : -1, IS("bit") ? 500 : -1);
+    if (IS("none") || IS("nan") || IS("bit"))
+        run_pipeline(IS("nan") ? 7 : -1, IS("bit") ? 500 : -1);
     if (IS("column") || IS("indefinite")) solve(IS("column") ? 2 : 1, IS("column") ? 1 : -3);
     if (IS("stray")) stray();
     if (IS("flaky")) fail_third_time();

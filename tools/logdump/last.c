@@ -132,8 +132,11 @@ static bool place_members(void *context, unsigned worker, const warplog_batch *b
         size_t warp = has_warps(batch) ? g->warp : 0;
         while (own->warp_count <= warp) APPEND(own->warps, own->warp_count)->is_set = false;
         mark *last = &own->warps[warp];
-        if (last->is_set && (g->time_ns != last->time_ns ? g->time_ns < last->time_ns : g->order < last->order)) continue;
-        *last = (mark){g->time_ns, g->order, batch->site_index, (uint8_t)first_record(g).lane, true};
+        if (last->is_set &&
+            (g->time_ns != last->time_ns ? g->time_ns < last->time_ns : g->order < last->order))
+            continue;
+        *last =
+            (mark){g->time_ns, g->order, batch->site_index, (uint8_t)first_record(g).lane, true};
         own->who = who;
         own->who.launch = g->launch;
     }
@@ -146,7 +149,8 @@ static const char *noun_of(const member *who) {
 }
 
 static int compare_blocks(const void *left, const void *right) {
-    const member *a = &(*(const block *const *)left)->who, *b = &(*(const block *const *)right)->who;
+    const member *a = &(*(const block *const *)left)->who,
+                 *b = &(*(const block *const *)right)->who;
     ORDER_BY(a->file, b->file);
     ORDER_BY(a->device, b->device);
     ORDER_BY(a->launch, b->launch);
@@ -171,7 +175,8 @@ static void join_crowd(const survey *s, map *crowds, member who, const mark *las
     if (own->kept == MEMBERS_KEPT) return;
     own->site = warplog_reader_site(s->log->reader, last->site);
     own->noun = noun_of(&who);
-    *APPEND(own->members, own->kept) = (position){who, {last->time_ns, last->order, who.file, last->lane}};
+    *APPEND(own->members, own->kept) =
+        (position){who, {last->time_ns, last->order, who.file, last->lane}};
 }
 
 static void gather_crowds(survey *s, map *crowds) {
@@ -305,7 +310,8 @@ const verb last_verb = {
         "Groups the warps and host threads by the site of their last record, the odd ones "
         "out first, and quotes a record of each group. It works on the live log of a hung "
         "program. Unless --launch says otherwise, it looks at each GPU's last launch and "
-        "those that overlap it. It takes about 130 bytes for each launch and each block that it looks at, and 24 for each warp.",
+        "those that overlap it. It takes about 130 bytes for each launch and each block that it "
+        "looks at, and 24 for each warp.",
     .example = "logdump last run.wlog",
     .options = options,
     .run = run_last};
