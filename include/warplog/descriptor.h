@@ -32,7 +32,8 @@ typedef enum warplog_kind {
 } warplog_kind;
 
 enum {
-    WARPLOG_MAX_FIELDS = 64,   // values of a record, and members of a struct
+    WARPLOG_MAX_FIELDS = 64, // values of a record, and members of a struct
+    WARPLOG_BOUNDED_RECORDS = 32,
     WARPLOG_MAX_RANK = 4,      // dimensions of an array
     WARPLOG_MAX_DEPTH = 16,    // structs inside structs
     WARPLOG_RUN_TIME_COUNT = 0 // as extent[0]: each record has a count of its own
@@ -62,7 +63,9 @@ typedef struct warplog_field {
 enum {
     WARPLOG_SITE_PRINTF = 1,  // `message` is a printf format for the fields
     WARPLOG_SITE_SUMMARY = 2, // speaks for a whole grid, whichever thread happens to write it
-    WARPLOG_SITE_NOTE = 4     // the log's own bookkeeping, not counted as records
+    WARPLOG_SITE_NOTE = 4,    // the log's own bookkeeping, not counted as records
+    WARPLOG_SITE_CHECK = 8,   // `message` is a condition that was false
+    WARPLOG_SITE_BOUNDED = 16 // keeps its first WARPLOG_BOUNDED_RECORDS, and counts the rest
 };
 
 // One place in a program that logs.

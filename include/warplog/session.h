@@ -27,55 +27,58 @@ typedef struct warplog_options {
 
 // With WARPLOG_DISABLE every call succeeds, and nothing needs linking.
 #ifdef WARPLOG_DISABLE
-#define WARPLOG_DETAIL_CALL(declaration, unused) \
-    static inline warplog_status declaration { return unused, WARPLOG_OK; } \
+#define WARPLOG_DETAIL_FUNCTION(declaration, unused) \
+    static inline warplog_status declaration {       \
+        return unused, WARPLOG_OK;                   \
+    }                                                \
     struct warplog_options
 #define warplog_last_error() ""
 #else
-#define WARPLOG_DETAIL_CALL(declaration, unused) WARPLOG_API warplog_status declaration
+#define WARPLOG_DETAIL_FUNCTION(declaration, unused) WARPLOG_API warplog_status declaration
 #endif
 
 // Opens the log and starts its collector; `options` may be NULL. It covers the host, the GPUs that
 // are in use and, if the program has CUDA code that includes warplog.h, the current GPU.
-WARPLOG_DETAIL_CALL(warplog_open(const warplog_options *options), (void)options);
+WARPLOG_DETAIL_FUNCTION(warplog_open(const warplog_options *options), (void)options);
 
 // Adds the current GPU, after cudaSetDevice or cudaDeviceReset. Cheap when there is nothing to do.
-WARPLOG_DETAIL_CALL(warplog_attach(void), (void)0);
+WARPLOG_DETAIL_FUNCTION(warplog_attach(void), (void)0);
 
 // Waits for the GPUs, and then for every finished record to reach the file.
-WARPLOG_DETAIL_CALL(warplog_flush(void), (void)0);
+WARPLOG_DETAIL_FUNCTION(warplog_flush(void), (void)0);
 
 // Flushes and finishes the log, which can then be opened again. It fails if the collector did, if a
 // GPU faulted, or if a GPU or a unit could not log; the log is closed all the same.
-WARPLOG_DETAIL_CALL(warplog_close(void), (void)0);
+WARPLOG_DETAIL_FUNCTION(warplog_close(void), (void)0);
 
 // Finishes the log with what has been written so far, and makes no CUDA call, so a hung GPU cannot
 // hold it up. The GPUs' rings stay allocated until the next open.
-WARPLOG_DETAIL_CALL(warplog_close_now(void), (void)0);
+WARPLOG_DETAIL_FUNCTION(warplog_close_now(void), (void)0);
 
 // Flushes, then replaces the filter. It is spelled as WARPLOG_FILTER is.
-WARPLOG_DETAIL_CALL(warplog_set_filter(const char *filter), (void)filter);
+WARPLOG_DETAIL_FUNCTION(warplog_set_filter(const char *filter), (void)filter);
 
 // Stores a key and a value with the log, for `logdump info`. The last value of a key holds.
-WARPLOG_DETAIL_CALL(warplog_note(const char *key, const char *value), ((void)key, (void)value));
+WARPLOG_DETAIL_FUNCTION(warplog_note(const char *key, const char *value), ((void)key, (void)value));
 
 // The calling thread's records between these two carry "scope":{name:number}. Scopes nest.
-WARPLOG_DETAIL_CALL(warplog_scope_begin(const char *name, long long number),
-                    ((void)name, (void)number));
-WARPLOG_DETAIL_CALL(warplog_scope_end(void), (void)0);
+WARPLOG_DETAIL_FUNCTION(warplog_scope_begin(const char *name, long long number),
+                        ((void)name, (void)number));
+WARPLOG_DETAIL_FUNCTION(warplog_scope_end(void), (void)0);
 
 // The same for the current GPU's records, between two marks that are ordered on `stream`, a
 // cudaStream_t. A kernel does not know its stream, so work that overlaps from another stream falls
 // in the scope too. `name` has at most 63 bytes. Marks can be captured in a graph, also before the
 // log opens; `number` then rises by one with each replay.
-WARPLOG_DETAIL_CALL(warplog_stream_scope_begin(void *stream, const char *name, long long number),
-                    ((void)stream, (void)name, (void)number));
-WARPLOG_DETAIL_CALL(warplog_stream_scope_end(void *stream), (void)stream);
+WARPLOG_DETAIL_FUNCTION(warplog_stream_scope_begin(void *stream, const char *name,
+                                                   long long number),
+                        ((void)stream, (void)name, (void)number));
+WARPLOG_DETAIL_FUNCTION(warplog_stream_scope_end(void *stream), (void)stream);
 
 // Lets the kernels of a CUmodule, compiled by NVRTC and loaded in the current context, log to this
 // log and to later ones. Unbind a module before unloading it.
-WARPLOG_DETAIL_CALL(warplog_bind_module(void *module), (void)module);
-WARPLOG_DETAIL_CALL(warplog_unbind_module(void *module), (void)module);
+WARPLOG_DETAIL_FUNCTION(warplog_bind_module(void *module), (void)module);
+WARPLOG_DETAIL_FUNCTION(warplog_unbind_module(void *module), (void)module);
 
 WARPLOG_END_C
 

@@ -30,6 +30,11 @@
 #define WARPLOG_SUMMARY(level, ...) \
     WARPLOG_DETAIL_LOG(level, WARPLOG_SITE_SUMMARY, #__VA_ARGS__, __VA_ARGS__)
 
+// A site that may fire in floods, such as a bounds check. It keeps its first 32 records on each GPU
+// and counts the rest as suppressed. WARPLOG_BLOCKS does not apply to it.
+#define WARPLOG_BOUNDED(level, ...) \
+    WARPLOG_DETAIL_LOG(level, WARPLOG_SITE_BOUNDED, #__VA_ARGS__, __VA_ARGS__)
+
 // Whether a record of `level` would be taken, to skip work that only the log needs.
 #define WARPLOG_ENABLED(level) WARPLOG_DETAIL_ENABLED(level)
 
@@ -38,7 +43,8 @@
 #define WARPLOG_PRINTF(...) WARPLOG_DETAIL_PRINTF(#__VA_ARGS__, __VA_ARGS__)
 
 // A condition, then values. The condition is evaluated once, log or no log. When it is false, these
-// write an error record, "check" or "assert", and WARPLOG_ASSERT then traps or aborts.
+// write an error record, "check" or "assert", and WARPLOG_ASSERT then traps or aborts; under
+// WARPLOG_DISABLE it does not.
 #define WARPLOG_CHECK(...) WARPLOG_DETAIL_CHECK("check", (void)0, #__VA_ARGS__, __VA_ARGS__)
 #define WARPLOG_ASSERT(...) \
     WARPLOG_DETAIL_CHECK("assert", WARPLOG_DETAIL_TRAP(), #__VA_ARGS__, __VA_ARGS__)

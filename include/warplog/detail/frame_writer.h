@@ -1,0 +1,137 @@
+// Writes frames (frame.h), for warps and for host threads alike. A site calls warplog_admit, and
+// then, for each set of lanes that warplog_frame_plan gives: begin, the puts, and commit.
+#ifndef WARPLOG_DETAIL_FRAME_WRITER_H
+#define WARPLOG_DETAIL_FRAME_WRITER_H
+
+#include "argument.h"
+#include "reservation.h"
+
+// One lane's view of the frame that it helps to write.
+typedef struct warplog_frame {
+    warplog_u32 lanes, lane_count, rank;
+    warplog_u32 payload_words;
+    warplog_u32 spill_word; // where this lane's next spilled word goes
+    warplog_u32 *start;
+    warplog_u32 stamp, sum;
+} warplog_frame;
+
+typedef struct warplog_spill {
+    const unsigned char *data;
+    warplog_u64 count;
+    warplog_u32 bytes;
+} warplog_spill;
+
+// Works out how much of a spilled value fits after the record's `used_words`, and adds it to them.
+WARPLOG_WRITER warplog_spill warplog_spill_measure(warplog_argument argument,
+                                                   warplog_u32 step_bytes,
+                                                   warplog_u32 *used_words) {
+    warplog_spill spill = {(const unsigned char *)argument.data, argument.count, 0};
+    if (argument.count & WARPLOG_UNTIL_ZERO) {
+        warplog_u64 most = argument.count & ~WARPLOG_UNTIL_ZERO;
+        spill.count =
+            spill.data ? warplog_length_of_text(spill.data, most) : WARPLOG_NULL_TEXT_COUNT;
+    }
+    warplog_u32 steps = spill.data ? (WARPLOG_SPILL_MAX_BYTES - *used_words * 4) / step_bytes : 0;
+    spill.bytes = (spill.count < steps ? (warplog_u32)spill.count : steps) * step_bytes;
+    *used_words += warplog_words_of_bytes(spill.bytes);
+    return spill;
+}
+
+// A frame for all `lanes`, of a site that spills nothing and whose warps always fit in one.
+WARPLOG_WRITER warplog_frame warplog_frame_of(warplog_u32 lanes, warplog_u32 columns) {
+    warplog_u32 count = warplog_count_lanes(lanes);
+    warplog_u32 rank = warplog_count_lanes(lanes & warplog_lanes_below());
+    warplog_frame frame = {lanes, count, rank, count * columns, count * columns, 0, 0, 0};
+    return frame;
+}
+
+// All `pending` lanes call this together. It plans a frame for as many of the lowest as fit in one;
+// the others get a rank that is not below `lane_count`, and try again.
+WARPLOG_WRITER warplog_frame warplog_frame_plan(warplog_u32 pending, warplog_u32 columns,
+                                                warplog_u32 spill_words) {
+    warplog_u32 rank = warplog_count_lanes(pending & warplog_lanes_below());
+    warplog_u32 before = warplog_sum_among(pending, pending & warplog_lanes_below(), spill_words);
+    int fits =
+        warplog_frame_bytes((rank + 1) * columns + before + spill_words) <= WARPLOG_FRAME_MAX_BYTES;
+    warplog_frame frame = warplog_frame_of(warplog_vote(pending, fits), columns);
+    frame.payload_words += warplog_lane_sum(pending, fits ? spill_words : 0);
+    frame.spill_word += before;
+    return frame;
+}
+
+// Returns 0 if the records are dropped, having counted them.
+WARPLOG_WRITER int warplog_frame_begin(warplog_frame *frame, const warplog_ring *ring,
+                                       const warplog_ring_site *site, warplog_u32 site_index) {
+    warplog_u32 shard = warplog_shard_choice() & ring->last_shard;
+    warplog_u32 place = 0;
+    if (frame->rank == 0) {
+        place = warplog_reserve_frame(ring, site, shard, warplog_frame_bytes(frame->payload_words));
+        if (__builtin_expect(place == WARPLOG_NO_PLACE, 0))
+            warplog_atomic_add(&ring->control->progress.sites[site_index].dropped,
+                               frame->lane_count);
+    }
+    place = warplog_from_lowest(frame->lanes, frame->lanes, place);
+    frame->start =
+        (warplog_u32 *)((char *)ring->control + warplog_shard_offset(ring->shard_bytes, shard) +
+                        (place * 8 & (ring->shard_bytes - 1)));
+    frame->stamp = place + ring->stamp_seed;
+    return place != WARPLOG_NO_PLACE;
+}
+
+WARPLOG_WRITER void warplog_frame_put(warplog_frame *frame, warplog_u32 index, warplog_u32 word) {
+    word = warplog_store_word(frame->start + WARPLOG_FRAME_HEADER_WORDS + index, word);
+    frame->sum += warplog_checksum_term(word, index, frame->stamp);
+}
+
+WARPLOG_WRITER void warplog_frame_put_column(warplog_frame *frame, warplog_u32 column,
+                                             warplog_u32 word) {
+    warplog_frame_put(frame, column * frame->lane_count + frame->rank, word);
+}
+
+// The last one to three bytes of a value, as a zero-padded word.
+WARPLOG_WRITER warplog_u32 warplog_last_word(const unsigned char *data, warplog_u32 bytes) {
+    return data[0] | (bytes > 1 ? data[1] << 8 : 0) | (bytes > 2 ? data[2] << 16 : 0);
+}
+
+WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 column,
+                                            const warplog_spill *spill) {
+    warplog_frame_put_column(frame, column, spill->bytes);
+    warplog_frame_put_column(frame, column + 1, (warplog_u32)spill->count);
+    warplog_frame_put_column(frame, column + 2, (warplog_u32)(spill->count >> 32));
+    warplog_u32 words = spill->bytes / 4, first = frame->spill_word;
+    warplog_u32 i = 0;
+    WARPLOG_ROLLED
+    for (; (warplog_u64)spill->data % 4 == 0 && i + 8 <= words; i += 8) {
+        warplog_u32 batch[8]; // read together, so that the loads overlap
+        memcpy(batch, __builtin_assume_aligned(spill->data + 4 * i, 4), sizeof batch);
+        for (warplog_u32 j = 0; j < 8; ++j) warplog_frame_put(frame, first + i + j, batch[j]);
+    }
+    WARPLOG_ROLLED
+    for (; i < words; ++i)
+        warplog_frame_put(frame, first + i, warplog_read_word(spill->data + 4 * i));
+    if (spill->bytes % 4)
+        warplog_frame_put(frame, first + words,
+                          warplog_last_word(spill->data + 4 * words, spill->bytes % 4));
+    frame->spill_word += warplog_words_of_bytes(spill->bytes);
+}
+
+// No fence: the collector believes a frame only when its checksum agrees.
+WARPLOG_WRITER void warplog_frame_commit(const warplog_frame *frame, warplog_u32 site_index) {
+    warplog_u32 sum = warplog_lane_sum(frame->lanes, frame->sum);
+    if (frame->rank == 0) {
+        warplog_frame_header header;
+        warplog_u64 now_ns = warplog_now_ns();
+        header.stamp = frame->stamp;
+        header.site_words = site_index + (frame->payload_words << 16);
+        header.lanes = frame->lanes;
+        header.time_low = (warplog_u32)now_ns;
+        header.time_high = (warplog_u32)(now_ns >> 32);
+        warplog_fill_origin(&header);
+        header.checksum = sum + warplog_header_checksum(&header);
+        warplog_store_header(frame->start, &header);
+    }
+    // A lane that went on could fault before its record is whole.
+    warplog_join_lanes(frame->lanes);
+}
+
+#endif

@@ -1,0 +1,255 @@
+// The lane, atomic and clock primitives under the frame writer: a device half for CUDA compilers,
+// and a host half, for the library, in which a thread is a warp of one lane.
+#ifndef WARPLOG_DETAIL_PRIMITIVES_H
+#define WARPLOG_DETAIL_PRIMITIVES_H
+
+#include "ring.h"
+
+#ifdef __CUDACC__
+
+#define WARPLOG_WRITER static __device__ __forceinline__
+#define WARPLOG_ROLLED _Pragma("unroll 1")
+
+// A trip to host memory takes microseconds, so its result serves for a while.
+enum { WARPLOG_FEEDBACK_LIFE_NS = 1 << 16, WARPLOG_LONGEST_PAUSE_NS = 1 << 15 };
+
+WARPLOG_WRITER warplog_u32 warplog_lanes_below() {
+    warplog_u32 lanes;
+    asm("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
+    return lanes;
+}
+
+WARPLOG_WRITER warplog_u32 warplog_count_lanes(warplog_u32 lanes) {
+    return __popc(lanes);
+}
+
+WARPLOG_WRITER warplog_u32 warplog_vote(warplog_u32 lanes, int yes) {
+    return __ballot_sync(lanes, yes);
+}
+
+// The value of the lowest lane in `among`, for all `lanes`.
+WARPLOG_WRITER warplog_u32 warplog_from_lowest(warplog_u32 lanes, warplog_u32 among,
+                                               warplog_u32 value) {
+    return __shfl_sync(lanes, value, __ffs(among) - 1);
+}
+
+WARPLOG_WRITER void warplog_join_lanes(warplog_u32 lanes) {
+    __syncwarp(lanes);
+}
+
+// The sum of `value` over the lanes in `among`, which may differ from lane to lane.
+WARPLOG_WRITER warplog_u32 warplog_sum_among(warplog_u32 lanes, warplog_u32 among,
+                                             warplog_u32 value) {
+    warplog_u32 sum = 0;
+    WARPLOG_ROLLED
+    for (warplog_u32 left = lanes; left; left &= left - 1) {
+        warplog_u32 term = warplog_from_lowest(lanes, left, value);
+        sum += among & left & (0 - left) ? term : 0;
+    }
+    return sum;
+}
+
+WARPLOG_WRITER warplog_u32 warplog_lane_sum(warplog_u32 lanes, warplog_u32 value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_add_sync(lanes, value);
+#else
+    return warplog_sum_among(lanes, lanes, value);
+#endif
+}
+
+// May be as old as the kernel.
+WARPLOG_WRITER warplog_u64 warplog_load_cached(const warplog_u64 *word) {
+    warplog_u64 value;
+    asm volatile("ld.global.ca.u64 %0, [%1];" : "=l"(value) : "l"(word));
+    return value;
+}
+
+WARPLOG_WRITER warplog_u64 warplog_atomic_load(const warplog_u64 *word) {
+    warplog_u64 value;
+    asm volatile("ld.volatile.global.u64 %0, [%1];" : "=l"(value) : "l"(word));
+    return value;
+}
+
+WARPLOG_WRITER void warplog_atomic_store(warplog_u64 *word, warplog_u64 value) {
+    asm volatile("st.volatile.global.u64 [%0], %1;" : : "l"(word), "l"(value));
+}
+
+// Stores after all earlier stores are visible everywhere. Its partner is the collector, which reads
+// a site's description only once it has a frame or a count of that site.
+WARPLOG_WRITER void warplog_publish(warplog_u64 *word, warplog_u64 value) {
+    __threadfence_system();
+    warplog_atomic_store(word, value);
+}
+
+WARPLOG_WRITER warplog_u64 warplog_atomic_add(warplog_u64 *word, warplog_u64 value) {
+    asm volatile("atom.global.add.u64 %0, [%1], %0;" : "+l"(value) : "l"(word));
+    return value;
+}
+
+WARPLOG_WRITER warplog_u64 warplog_atomic_max(warplog_u64 *word, warplog_u64 value) {
+    asm volatile("atom.global.max.u64 %0, [%1], %0;" : "+l"(value) : "l"(word));
+    return value;
+}
+
+// Stores `value` if the word is 0, and returns what was there.
+WARPLOG_WRITER warplog_u64 warplog_atomic_claim(warplog_u64 *word, warplog_u64 value) {
+    asm volatile("atom.global.cas.b64 %0, [%1], 0, %0;" : "+l"(value) : "l"(word));
+    return value;
+}
+
+// Stores a word and returns what it stored. An uninitialised value, such as padding, could
+// otherwise be compiled to one thing in the store and another in the checksum.
+WARPLOG_WRITER warplog_u32 warplog_store_word(warplog_u32 *word, warplog_u32 value) {
+    asm volatile("st.global.u32 [%1], %0;" : "+r"(value) : "l"(word));
+    return value;
+}
+
+WARPLOG_WRITER warplog_u32 warplog_read_word(const unsigned char *data) {
+    if ((warplog_u64)data % 4) return data[0] | data[1] << 8 | data[2] << 16 | data[3] << 24;
+    warplog_u32 word;
+    memcpy(&word, __builtin_assume_aligned(data, 4), 4);
+    return word;
+}
+
+WARPLOG_WRITER warplog_u64 warplog_length_of_text(const unsigned char *text, warplog_u64 most) {
+    warplog_u64 length = 0;
+    WARPLOG_ROLLED
+    while (length < most && text[length]) length += 1;
+    return length;
+}
+
+WARPLOG_WRITER void warplog_store_header(warplog_u32 *frame, const warplog_frame_header *header) {
+    asm volatile("st.global.v4.u32 [%0+32], {%9, %10, %11, %12};"
+                 "st.global.v4.u32 [%0+16], {%5, %6, %7, %8};"
+                 "st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(frame), "r"(header->stamp), "r"(header->checksum), "r"(header->site_words),
+                   "r"(header->lanes), "r"(header->time_low), "r"(header->time_high),
+                   "r"(header->launch_low), "r"(header->launch_grid_y), "r"(header->block_x),
+                   "r"(header->block_yz), "r"(header->grid_x), "r"(header->shape_warp));
+}
+
+WARPLOG_WRITER warplog_u64 warplog_now_ns() {
+    warplog_u64 now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
+WARPLOG_WRITER void warplog_pause(warplog_u32 ns) {
+    __nanosleep(ns);
+}
+
+WARPLOG_WRITER warplog_u32 warplog_warp_in_block() {
+    return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;
+}
+
+// Fixed for a warp, so that position gives a thread's order, and even when only one warp of each
+// block logs.
+WARPLOG_WRITER warplog_u32 warplog_shard_choice() {
+    return blockIdx.x + blockIdx.y * 37 + blockIdx.z * 101 + warplog_warp_in_block() * 17;
+}
+
+WARPLOG_WRITER int warplog_block_is_kept(const warplog_ring *ring) {
+    warplog_u64 block = blockIdx.x + (warplog_u64)gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+    return block >= ring->first_block && block <= ring->last_block;
+}
+
+WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {
+    warplog_u64 launch;
+    asm("mov.u64 %0, %%gridid;" : "=l"(launch));
+    header->launch_low = (warplog_u32)launch;
+    header->launch_grid_y = __byte_perm((warplog_u32)(launch >> 32), gridDim.y, 0x5410);
+    header->block_x = blockIdx.x;
+    header->block_yz = blockIdx.y + (blockIdx.z << 16);
+    header->grid_x = gridDim.x;
+    header->shape_warp =
+        blockDim.x - 1 + ((blockDim.y - 1) << 10) + (warplog_warp_in_block() << 20);
+}
+
+#else
+
+#include <string.h>
+#include <time.h>
+
+#define WARPLOG_WRITER static inline __attribute__((always_inline))
+#define WARPLOG_ROLLED
+
+enum { WARPLOG_FEEDBACK_LIFE_NS = 0, WARPLOG_LONGEST_PAUSE_NS = 1 << 19 };
+
+typedef struct warplog_host_thread {
+    warplog_u32 id;
+    warplog_u32 shard_choice;
+    warplog_u64 last_ns;
+} warplog_host_thread;
+
+extern _Thread_local warplog_host_thread warplog_this_thread __attribute__((visibility("hidden")));
+
+#define warplog_lanes_below() 0u
+#define warplog_count_lanes(lanes) (lanes)
+#define warplog_vote(lanes, yes) ((warplog_u32)((yes) != 0))
+#define warplog_from_lowest(lanes, among, value) (value)
+#define warplog_join_lanes(lanes) ((void)0)
+#define warplog_sum_among(lanes, among, value) ((among) ? (value) : 0)
+#define warplog_lane_sum(lanes, value) (value)
+#define warplog_shard_choice() warplog_this_thread.shard_choice
+#define warplog_block_is_kept(ring) 1
+
+// Acquires pair with the collector's release of a tail, and with warplog_publish of an entry.
+#define warplog_atomic_load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)
+#define warplog_load_cached(word) warplog_atomic_load(word)
+#define warplog_atomic_store(word, value) __atomic_store_n(word, value, __ATOMIC_RELEASE)
+#define warplog_publish(word, value) warplog_atomic_store(word, value)
+#define warplog_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+
+WARPLOG_WRITER warplog_u64 warplog_atomic_max(warplog_u64 *word, warplog_u64 value) {
+    warplog_u64 old = warplog_atomic_load(word);
+    while (old < value &&
+           !__atomic_compare_exchange_n(word, &old, value, 1, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+    }
+    return old;
+}
+
+WARPLOG_WRITER warplog_u64 warplog_atomic_claim(warplog_u64 *word, warplog_u64 value) {
+    return __sync_val_compare_and_swap(word, 0, value);
+}
+
+WARPLOG_WRITER warplog_u32 warplog_store_word(warplog_u32 *word, warplog_u32 value) {
+    return *word = value;
+}
+
+WARPLOG_WRITER warplog_u32 warplog_read_word(const unsigned char *data) {
+    warplog_u32 word;
+    memcpy(&word, data, 4);
+    return word;
+}
+
+WARPLOG_WRITER warplog_u64 warplog_length_of_text(const unsigned char *text, warplog_u64 most) {
+    return most >> 62 ? strlen((const char *)text) : strnlen((const char *)text, most);
+}
+
+WARPLOG_WRITER void warplog_store_header(warplog_u32 *frame, const warplog_frame_header *header) {
+    *(warplog_frame_header *)frame = *header;
+}
+
+// Never the same twice for a thread, so that time alone orders its records and its scopes.
+WARPLOG_WRITER warplog_u64 warplog_now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    warplog_u64 now = (warplog_u64)time.tv_sec * 1000000000 + (warplog_u64)time.tv_nsec;
+    warplog_host_thread *thread = &warplog_this_thread;
+    return thread->last_ns = now > thread->last_ns ? now : thread->last_ns + 1;
+}
+
+WARPLOG_WRITER void warplog_pause(warplog_u32 ns) {
+    nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
+}
+
+WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {
+    header->launch_low = header->launch_grid_y = 0;
+    header->block_x = warplog_this_thread.id;
+    header->block_yz = header->grid_x = header->shape_warp = 0;
+}
+
+#endif
+
+#endif

@@ -1,0 +1,77 @@
+// Finds room for a frame in a shard, by waiting or by dropping. One lane does this for its warp.
+#ifndef WARPLOG_DETAIL_RESERVATION_H
+#define WARPLOG_DETAIL_RESERVATION_H
+
+#include "admission.h"
+
+#define WARPLOG_NO_PLACE 1u
+
+WARPLOG_WRITER void warplog_copy_feedback(const warplog_ring *ring, warplog_u32 shard) {
+    warplog_shard_room *room = &ring->control->rooms[shard];
+    warplog_u64 tail = warplog_atomic_load(&ring->feedback->tails[shard]);
+    warplog_u64 heartbeat = warplog_atomic_load(&ring->feedback->heartbeat);
+    warplog_atomic_max(&room->tail, tail & ~WARPLOG_TAIL_STUCK);
+    if (!heartbeat) warplog_atomic_store(&ring->control->progress.latched, 1);
+    if (!(tail & WARPLOG_TAIL_STUCK)) warplog_atomic_store(&room->heartbeat, heartbeat);
+}
+
+// Waits until the shard's tail reaches `needed`, for as long as the collector's heart beats, so a
+// slow disk is no failure. Once one writer gives up, all do, for good.
+WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 shard,
+                                         warplog_u64 needed) {
+    warplog_shard_room *room = &ring->control->rooms[shard];
+    warplog_u32 heartbeat = 0, silent_ns = 0, pause_ns = 256;
+    WARPLOG_ROLLED
+    while (warplog_atomic_load(&room->tail) < needed) {
+        if (warplog_atomic_load(&ring->control->progress.latched)) return 0;
+        warplog_u64 turn = warplog_now_ns() >> 13;
+        if (warplog_atomic_max(&room->turn, turn) < turn) warplog_copy_feedback(ring, shard);
+        if (warplog_atomic_load(&room->tail) >= needed) break;
+        silent_ns += warplog_counted_pause(pause_ns);
+        if (pause_ns < WARPLOG_LONGEST_PAUSE_NS) pause_ns *= 2;
+        warplog_u32 latest = (warplog_u32)warplog_atomic_load(&room->heartbeat);
+        if (latest != heartbeat) silent_ns = 0;
+        heartbeat = latest;
+        if (silent_ns > WARPLOG_PATIENCE_NS)
+            warplog_atomic_store(&ring->control->progress.latched, 1);
+    }
+    return 1;
+}
+
+// Makes sure of room without reserving it, since a reservation cannot be taken back. The last
+// eighth of a shard is kept for errors and the log's own notes.
+WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
+                                      warplog_u32 shard, warplog_u32 bytes) {
+    warplog_shard_room *room = &ring->control->rooms[shard];
+    warplog_u64 *claimed = &ring->control->progress.heads[shard].claimed;
+    int urgent = site->level == WARPLOG_LEVEL_ERROR || (site->flags & WARPLOG_SITE_NOTE);
+    warplog_u32 capacity = urgent ? ring->shard_bytes : ring->shard_bytes / 8 * 7;
+    warplog_u64 end = warplog_atomic_add(claimed, bytes) + bytes;
+    if (end <= warplog_atomic_load(&room->tail) + capacity) return 1;
+    if (warplog_now_ns() >= warplog_atomic_load(&room->copied_ns) + WARPLOG_FEEDBACK_LIFE_NS) {
+        warplog_copy_feedback(ring, shard);
+        warplog_atomic_store(&room->copied_ns, warplog_now_ns());
+    }
+    if (end <= warplog_atomic_load(&room->tail) + capacity) return 1;
+    warplog_atomic_add(claimed, 0 - (warplog_u64)bytes);
+    return 0;
+}
+
+// Returns the frame's place, or WARPLOG_NO_PLACE.
+WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
+                                                 const warplog_ring_site *site, warplog_u32 shard,
+                                                 warplog_u32 bytes) {
+    if (__builtin_expect(ring->drops, 0) && !warplog_claim_room(ring, site, shard, bytes))
+        return WARPLOG_NO_PLACE;
+    warplog_u64 tail = warplog_load_cached(&ring->control->rooms[shard].tail);
+    warplog_u64 position =
+        warplog_atomic_add(&ring->control->progress.heads[shard].reserved, bytes);
+    if (__builtin_expect(position + bytes > tail + ring->shard_bytes, 0) && !ring->drops &&
+        !warplog_wait_for_tail(ring, shard, position + bytes - ring->shard_bytes)) {
+        warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);
+        return WARPLOG_NO_PLACE;
+    }
+    return warplog_place_of(position);
+}
+
+#endif

@@ -1,0 +1,70 @@
+// What the logging macros come to in every language. Each language supplies WARPLOG_DETAIL_EMIT and
+// WARPLOG_DETAIL_EMIT_PRINTF.
+#ifndef WARPLOG_DETAIL_SITE_H
+#define WARPLOG_DETAIL_SITE_H
+
+#include "argument.h"
+#include "preprocessor.h"
+
+#ifndef WARPLOG_MIN_LEVEL
+#define WARPLOG_MIN_LEVEL WARPLOG_LEVEL_TRACE
+#endif
+
+#ifdef WARPLOG_DISABLE
+
+// The values stay in dead code, so that variables which only the log uses draw no warning.
+#define WARPLOG_DETAIL_MENTION(id, form, name, type, value, count) (void)(value), (void)(count);
+#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...) \
+    WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_MENTION, __VA_ARGS__)
+#define WARPLOG_DETAIL_EMIT_PRINTF(text, ...) WARPLOG_DETAIL_EMIT(~, ~, ~, ~, __VA_ARGS__)
+#define WARPLOG_DETAIL_ENABLED(level) 0
+#define WARPLOG_DETAIL_TRAP() (void)0
+
+#else
+
+#ifdef __cplusplus
+#include "site_cpp.h"
+#else
+#include "site_c.h"
+#endif
+
+#ifdef __CUDA_ARCH__
+#define WARPLOG_DETAIL_LEVELS warplog_detail_ring.levels
+#define WARPLOG_DETAIL_TRAP() (__threadfence_system(), __trap())
+#else
+#define WARPLOG_DETAIL_LEVELS __atomic_load_n(&warplog_detail_levels, __ATOMIC_RELAXED)
+#define WARPLOG_DETAIL_TRAP() __builtin_abort()
+#endif
+#define WARPLOG_DETAIL_ENABLED(level) \
+    ((level) >= WARPLOG_MIN_LEVEL && (WARPLOG_DETAIL_LEVELS & 1u << (level)))
+
+#endif
+
+#define WARPLOG_DETAIL_RECORD(gate, level, flags, text, ...)                             \
+    do {                                                                                 \
+        if (WARPLOG_DETAIL_ENABLED(gate)) {                                              \
+            WARPLOG_DETAIL_EMIT(level, flags, "" WARPLOG_DETAIL_HEAD(__VA_ARGS__), text, \
+                                __VA_ARGS__)                                             \
+        }                                                                                \
+    } while (0)
+#define WARPLOG_DETAIL_LOG(level, ...) WARPLOG_DETAIL_RECORD(level, level, __VA_ARGS__)
+
+#define WARPLOG_DETAIL_PRINTF(text, ...)                  \
+    do {                                                  \
+        if (WARPLOG_DETAIL_ENABLED(WARPLOG_LEVEL_INFO)) { \
+            WARPLOG_DETAIL_EMIT_PRINTF(text, __VA_ARGS__) \
+        }                                                 \
+    } while (0)
+
+#define WARPLOG_DETAIL_CHECK(event, then, text, ...)                                      \
+    do {                                                                                  \
+        if (!(WARPLOG_DETAIL_HEAD(__VA_ARGS__))) {                                        \
+            if (WARPLOG_DETAIL_ENABLED(WARPLOG_LEVEL_ERROR)) {                            \
+                WARPLOG_DETAIL_EMIT(WARPLOG_LEVEL_ERROR, WARPLOG_SITE_CHECK, event, text, \
+                                    __VA_ARGS__)                                          \
+            }                                                                             \
+            then;                                                                         \
+        }                                                                                 \
+    } while (0)
+
+#endif

@@ -1,0 +1,97 @@
+// A site in C: a constant description, and one call that hands the library its values' addresses.
+#ifndef WARPLOG_DETAIL_SITE_C_H
+#define WARPLOG_DETAIL_SITE_C_H
+
+#include "argument.h"
+#include "types_c.h"
+
+#pragma GCC system_header
+
+// Evaluates a value into n##value, where an array is a pointer, and declares its shape. The detour
+// is for bit-fields, which __typeof__ and __auto_type refuse.
+#define WARPLOG_DETAIL_TAKE(n, x) __extension__ __auto_type n##value = ((void)0, (x));
+#define WARPLOG_DETAIL_TAKE_ONE(n, x, unused)                                            \
+    WARPLOG_DETAIL_TAKE(n, x)                                                            \
+    WARPLOG_DETAIL_SHAPE(                                                                \
+        n, WARPLOG_DETAIL_IF(WARPLOG_DETAIL_DECAYS_TO_POINTER(n##value), (x), n##value)) \
+    enum {                                                                               \
+        n##counted = WARPLOG_DETAIL_SAME(__typeof__(n##value), char *) ||                \
+                     WARPLOG_DETAIL_SAME(__typeof__(n##value), const char *)             \
+    };                                                                                   \
+    const warplog_u64 n##count =                                                         \
+        WARPLOG_DETAIL_DECAYS(n##0) ? WARPLOG_UNTIL_ZERO | sizeof(n##0) : WARPLOG_ANY_LENGTH;
+#define WARPLOG_DETAIL_TAKE_MANY(n, x, elements)      \
+    WARPLOG_DETAIL_TAKE(n, x)                         \
+    WARPLOG_DETAIL_SHAPE(n, __typeof__(*n##value)[1]) \
+    enum { n##counted = 1 };                          \
+    const warplog_u64 n##count = warplog_array_count((long long)(elements));
+#define WARPLOG_DETAIL_TAKE_warplog_value_form WARPLOG_DETAIL_TAKE_ONE
+#define WARPLOG_DETAIL_TAKE_warplog_struct_form WARPLOG_DETAIL_TAKE_ONE
+#define WARPLOG_DETAIL_TAKE_warplog_array_form WARPLOG_DETAIL_TAKE_MANY
+#define WARPLOG_DETAIL_TAKE_warplog_structs_form WARPLOG_DETAIL_TAKE_MANY
+
+#define WARPLOG_DETAIL_CAPTURE(id, form, name, type, value, count) \
+    WARPLOG_DETAIL_TAKE_##form(warplog_##id##_, value, count)      \
+        WARPLOG_DETAIL_NEED_##form(warplog_##id##_, type)
+
+// For printf every array and text is an address, until the library finds a %s for it.
+#define WARPLOG_DETAIL_CAPTURE_DECAYED(id, form, name, type, x, count) \
+    WARPLOG_DETAIL_TAKE_DECAYED(warplog_##id##_, x)
+#define WARPLOG_DETAIL_TAKE_DECAYED(n, x) \
+    WARPLOG_DETAIL_TAKE(n, x)             \
+    WARPLOG_DETAIL_SHAPE(n, n##value)     \
+    WARPLOG_DETAIL_NEED_ROW(n, ~)         \
+    enum { n##counted = 0, n##count = 0 };
+
+#define WARPLOG_DETAIL_SITE_FIELD(id, form, name, type, value, count) \
+    WARPLOG_DETAIL_SITE_FIELD_OF(warplog_##id##_, name,               \
+                                 WARPLOG_DETAIL_TYPE_##form(warplog_##id##_, type))
+#define WARPLOG_DETAIL_IS_TEXT_POINTER(n) (n##counted && !WARPLOG_DETAIL_DECAYS(n##0))
+#define WARPLOG_DETAIL_SITE_FIELD_OF(n, name, type_address)                                \
+    WARPLOG_DETAIL_FIELD(n, name,                                                          \
+                         WARPLOG_DETAIL_IF(WARPLOG_DETAIL_IS_TEXT_POINTER(n),              \
+                                           &warplog_rows[warplog_row_char], type_address), \
+                         0, WARPLOG_DETAIL_RANK(n) + WARPLOG_DETAIL_IS_TEXT_POINTER(n),    \
+                         n##counted),
+
+#define WARPLOG_DETAIL_ARGUMENT(id, ...) WARPLOG_DETAIL_ARGUMENT_OF(warplog_##id##_)
+#define WARPLOG_DETAIL_ARGUMENT_OF(n)                                                        \
+    {(const void *)(warplog_u64)WARPLOG_DETAIL_IF(n##counted || WARPLOG_DETAIL_DECAYS(n##0), \
+                                                  n##value, &n##value),                      \
+     n##count},
+
+// Each list ends in a spare entry, because C has no empty arrays.
+#define WARPLOG_DETAIL_WRITE(capture, level, flags, event, message, text, ...)            \
+    WARPLOG_DETAIL_EACH(capture, __VA_ARGS__)                                             \
+    static const warplog_field warplog_fields[] = {                                       \
+        WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_SITE_FIELD, __VA_ARGS__){0}};                  \
+    static const warplog_site warplog_this_site = {event,                                 \
+                                                   __FILE__,                              \
+                                                   message,                               \
+                                                   __LINE__,                              \
+                                                   level,                                 \
+                                                   flags,                                 \
+                                                   WARPLOG_DETAIL_COUNT(__VA_ARGS__) - 1, \
+                                                   warplog_fields};                       \
+    static void *warplog_prepared;                                                        \
+    const warplog_argument warplog_arguments[] = {                                        \
+        WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_ARGUMENT, __VA_ARGS__){0}};                    \
+    warplog_detail_write(&warplog_this_site, text, &warplog_prepared, warplog_arguments);
+
+#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...) \
+    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE, level, flags, event, "", text, __VA_ARGS__)
+
+// Never defined: it is named only inside sizeof, for the compiler's format check.
+int warplog_detail_check_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+// clang-format off
+#define WARPLOG_DETAIL_EMIT_PRINTF(text, ...)                                                     \
+    _Pragma("GCC diagnostic push")                                                                \
+    _Pragma("GCC diagnostic error \"-Wformat\"")                                                  \
+    (void)sizeof(warplog_detail_check_format(__VA_ARGS__));                                       \
+    _Pragma("GCC diagnostic pop")                                                                 \
+    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE_DECAYED, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, \
+                         "printf", "" WARPLOG_DETAIL_HEAD(__VA_ARGS__), text, __VA_ARGS__)
+// clang-format on
+
+#endif

@@ -1,0 +1,233 @@
+// A site in C++. On the host it calls the library, as C does. In device code the compiler makes the
+// description, and the frame writer is inlined, leaving no call and no stack frame.
+#ifndef WARPLOG_DETAIL_SITE_CPP_H
+#define WARPLOG_DETAIL_SITE_CPP_H
+
+#include "capture.h"
+#include "description.h"
+
+#ifdef __CUDACC__
+#include "frame_writer.h"
+#include "unit.h"
+#endif
+
+extern "C++" {
+namespace warplog {
+namespace detail {
+
+// What the preprocessor knows of a site.
+struct site_text {
+    warplog_site site;
+    const char *arguments;
+    const char *names; // one after another, each with a terminator
+};
+
+template <size N>
+struct field_list {
+    warplog_field at[N + 1];
+};
+
+template <class... Field>
+WARPLOG_DETAIL_PURE auto name_fields(const char *names, Field... fields) {
+    field_list<sizeof...(Field)> list = {{fields...}};
+    for (size i = 0; i != sizeof...(Field); ++i) {
+        list.at[i].name = names;
+        while (*names++) {
+        }
+    }
+    return list;
+}
+
+WARPLOG_DETAIL_PURE warplog_site with_fields(warplog_site site, const warplog_field *fields,
+                                             warplog_u32 count) {
+    site.fields = fields;
+    site.field_count = count;
+    return site;
+}
+
+template <class Site, class... T>
+struct described {
+    static constexpr site_text text = Site::describe();
+    static constexpr field_list<sizeof...(T)> fields =
+        name_fields(text.names, field_of<T>::value...);
+    static constexpr warplog_site site = with_fields(text.site, fields.at, sizeof...(T));
+};
+
+#ifdef __CUDACC__
+
+template <warplog_u32 WORDS>
+struct word_list {
+    warplog_u32 at[WORDS];
+};
+
+template <warplog_u32 WORDS>
+WARPLOG_DETAIL_PURE word_list<WORDS> description_words(const char *arguments,
+                                                       const warplog_site *site) {
+    unsigned char bytes[4 * WORDS] = {};
+    warplog_describe_for_ring(bytes, arguments, site);
+    word_list<WORDS> words = {};
+    for (warplog_u32 i = 0; i < WORDS; ++i)
+        words.at[i] = bytes[4 * i] | bytes[4 * i + 1] << 8 | bytes[4 * i + 2] << 16 |
+                      (warplog_u32)bytes[4 * i + 3] << 24;
+    return words;
+}
+
+template <class Described>
+struct compiled {
+    static constexpr warplog_description_writer measure =
+        warplog_describe_for_ring(nullptr, Described::text.arguments, &Described::site);
+    static constexpr warplog_u64 key = warplog_key_of(measure.hash);
+    static constexpr warplog_u32 bytes = measure.bytes, words = warplog_words_of_bytes(bytes);
+    static constexpr warplog_u32 level = Described::site.level, flags = Described::site.flags;
+    static constexpr word_list<words> description =
+        description_words<words>(Described::text.arguments, &Described::site);
+};
+
+// One field on its way into a frame.
+template <class T>
+struct field_writer {
+    static constexpr bool spilled = warplog_field_is_spilled(&field_of<T>::value);
+    static constexpr bool counted = warplog_field_has_run_time_count(&field_of<T>::value);
+    static constexpr warplog_u32 columns = warplog_field_columns(&field_of<T>::value);
+    static constexpr warplog_u32 step_bytes = warplog_field_step_bytes(&field_of<T>::value);
+    static constexpr warplog_u32 steps = shape<T>::extent;
+    static_assert(!same<typename bare<typename shape<T>::scalar>::type, long double>,
+                  "device code has no long double: log a double");
+
+    const void *data;
+    warplog_spill spill;
+
+    __device__ __forceinline__ field_writer(warplog_argument argument,
+                                            [[maybe_unused]] warplog_u32 *spill_words)
+        : data(argument.data), spill() {
+        if constexpr (spilled)
+            spill = warplog_spill_measure({data, counted ? argument.count : steps}, step_bytes,
+                                          spill_words);
+    }
+
+    __device__ __forceinline__ void put(warplog_frame *frame, warplog_u32 *column) const {
+        if constexpr (spilled) {
+            warplog_frame_put_spill(frame, *column, &spill);
+        } else {
+            constexpr size align = alignof(typename shape<T>::scalar);
+            warplog_u32 words[columns] = {};
+            memcpy(words, __builtin_assume_aligned(data, align), sizeof(T));
+#pragma unroll
+            for (warplog_u32 i = 0; i < columns; ++i)
+                warplog_frame_put_column(frame, *column + i, words[i]);
+        }
+        *column += columns;
+    }
+};
+
+template <class... T>
+struct record_writer {
+    static constexpr warplog_u32 columns = (0 + ... + field_writer<T>::columns);
+    static constexpr bool one_frame = !(false || ... || field_writer<T>::spilled) &&
+                                      warplog_frame_bytes(32 * columns) <= WARPLOG_FRAME_MAX_BYTES;
+
+    // A constructor, because braces evaluate the arguments in order, as spilling needs.
+    __device__ __forceinline__ record_writer(const warplog_ring *ring,
+                                             const warplog_ring_site *site, warplog_u32 index,
+                                             warplog_u32 pending, const warplog_u32 *spill_words,
+                                             const field_writer<T> &...fields) {
+        WARPLOG_ROLLED
+        for (;;) {
+            warplog_frame frame = one_frame ? warplog_frame_of(pending, columns)
+                                            : warplog_frame_plan(pending, columns, *spill_words);
+            pending &= ~frame.lanes;
+            if (!one_frame && frame.rank >= frame.lane_count) continue;
+            if (!warplog_frame_begin(&frame, ring, site, index)) return;
+            [[maybe_unused]] warplog_u32 column = 0;
+            (fields.put(&frame, &column), ...);
+            warplog_frame_commit(&frame, index);
+            return;
+        }
+    }
+};
+
+template <class Compiled, class... Holder>
+__device__ __forceinline__ void write_from_warp(const Holder &...holders) {
+    static const __device__ word_list<Compiled::words> description = Compiled::description;
+    const warplog_ring_site site = {Compiled::key, description.at, Compiled::bytes, Compiled::level,
+                                    Compiled::flags};
+    warplog_u32 index = 0, spill_words = 0;
+    warplog_u32 lanes = warplog_admit(&warplog_detail_ring, &site, __activemask(), &index);
+    if (lanes)
+        record_writer<typename Holder::type...>{
+            &warplog_detail_ring,
+            &site,
+            index,
+            lanes,
+            &spill_words,
+            field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
+}
+
+#endif
+
+template <class Site, class... Holder>
+WARPLOG_DETAIL_INLINE void emit(int, const Holder &...holders) {
+    using description = described<Site, typename Holder::type...>;
+#ifdef __CUDA_ARCH__
+    write_from_warp<compiled<description>>(holders...);
+#else
+    static void *prepared;
+    const warplog_argument arguments[] = {holders.argument()..., {nullptr, 0}};
+    warplog_detail_write(&description::site, description::text.arguments, &prepared, arguments);
+#endif
+}
+
+template <int... I>
+struct indices {};
+template <int N, int... I>
+struct count_to : count_to<N - 1, N - 1, I...> {};
+template <int... I>
+struct count_to<0, I...> : indices<I...> {};
+
+template <class Site, int... I, class... T>
+WARPLOG_DETAIL_INLINE void emit_printed(indices<I...>, T... values) {
+    emit<Site>(0, capture_printed<Site, I>(values...)...);
+}
+
+template <class Site, class... T>
+WARPLOG_DETAIL_INLINE void emit_printf(int, T... values) {
+    constexpr bool fits = format_fits(Site::describe().site.message, printed_as<T>::value...);
+    static_assert(fits, "WARPLOG_PRINTF: the format does not fit its values");
+    emit_printed<Site>(count_to<sizeof...(T)>{}, values...);
+}
+
+} // namespace detail
+} // namespace warplog
+}
+
+#define WARPLOG_DETAIL_HOLD_warplog_value_form(value, count) ::warplog::detail::capture(value)
+#define WARPLOG_DETAIL_HOLD_warplog_array_form(value, count) \
+    ::warplog::detail::capture_array(value, count)
+#define WARPLOG_DETAIL_HOLD_warplog_struct_form WARPLOG_DETAIL_HOLD_warplog_value_form
+#define WARPLOG_DETAIL_HOLD_warplog_structs_form WARPLOG_DETAIL_HOLD_warplog_array_form
+#define WARPLOG_DETAIL_HOLD(id, form, name, type, value, count) \
+    , WARPLOG_DETAIL_HOLD_##form(value, count)
+#define WARPLOG_DETAIL_PASS(id, form, name, type, value, count) , value
+#define WARPLOG_DETAIL_NAME(id, form, name, type, value, count) name "\0"
+
+#define WARPLOG_DETAIL_SITE_TYPE(level, flags, event, message, text, ...)           \
+    struct warplog_this_site {                                                      \
+        static WARPLOG_DETAIL_PURE ::warplog::detail::site_text describe() {        \
+            return {{event, __FILE__, message, __LINE__, level, flags, 0, nullptr}, \
+                    text,                                                           \
+                    "" WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_NAME, __VA_ARGS__)};      \
+        }                                                                           \
+    };
+
+#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...)              \
+    WARPLOG_DETAIL_SITE_TYPE(level, flags, event, "", text, __VA_ARGS__) \
+    ::warplog::detail::emit<warplog_this_site>(                          \
+        0 WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));
+
+#define WARPLOG_DETAIL_EMIT_PRINTF(text, ...)                                        \
+    WARPLOG_DETAIL_SITE_TYPE(WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, "printf",      \
+                             "" WARPLOG_DETAIL_HEAD(__VA_ARGS__), text, __VA_ARGS__) \
+    ::warplog::detail::emit_printf<warplog_this_site>(                               \
+        0 WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_PASS, __VA_ARGS__));
+
+#endif
