@@ -1,0 +1,45 @@
+// The state that the collector's parts share. The main thread owns it; while a round runs, workers
+// read it, and each writes only the shards that it has taken.
+#ifndef WARPLOG_COLLECTOR_COLLECTION_H
+#define WARPLOG_COLLECTOR_COLLECTION_H
+
+#include "collector.h"
+#include "registry.h"
+
+enum { MAX_RINGS = 65 }; // the host's, and one for each GPU
+
+typedef struct collection {
+    start_request start;
+    store *store;
+    registry sites;
+    collected_ring *rings[MAX_RINGS];
+    atomic_uint ring_count;
+
+    // Records after this time are not kept. WARPLOG_STOP_ON lowers it from INT64_MAX.
+    _Atomic int64_t stop_ns;
+    const warplog_site *_Atomic stop_site;
+    bool stop_is_noted;
+
+    _Atomic warplog_status failure;
+    char failure_text[1024];
+    pthread_mutex_t failure_lock;
+
+    const collector_live_text *live;
+    void *follower; // of `live`, where it is in use
+    int live_fd;
+} collection;
+
+// The log's own time.
+static inline int64_t collection_now_ns(const collection *all) {
+    return host_time_ns() - all->start.opened_ns;
+}
+
+// Keeps the first failure, with this thread's last error. After one, nothing more is stored.
+// Returns whether `status` is a failure.
+bool collection_fail(collection *all, warplog_status status);
+
+// Stores a note at the present time.
+void collection_note(collection *all, store_note_kind kind, int32_t device, uint64_t number,
+                     const char *name, const char *text);
+
+#endif

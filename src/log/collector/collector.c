@@ -1,0 +1,217 @@
+// The collector's main thread: it answers the program, and runs rounds in between.
+#include "collector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "ending.h"
+#include "rounds.h"
+
+enum { HEARTBEAT_US = 100000, CLOSING_PATIENCE_NS = 200000000 };
+#define FLUSH_PATIENCE_NS 5000000000
+
+static collection all = {.sites.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .stop_ns = INT64_MAX,
+                         .failure_lock = PTHREAD_MUTEX_INITIALIZER};
+static watched_program program = {-1, -1};
+static char path[MESSAGE_TEXT_BYTES];
+
+static pthread_mutex_t heart_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool has_stopped;
+
+// With `stop`, or after a failure, it tells writers for good that nobody is draining.
+static void beat(bool stop) {
+    static uint64_t beats;
+    pthread_mutex_lock(&heart_lock);
+    has_stopped |= stop || all.failure;
+    beats += 1;
+    for (unsigned i = 0; i < all.ring_count; ++i)
+        __atomic_store_n(&all.rings[i]->feedback->heartbeat, has_stopped ? 0 : beats,
+                         __ATOMIC_RELAXED);
+    pthread_mutex_unlock(&heart_lock);
+}
+
+// A thread of its own, so that a slow disk is not taken for death.
+static void *keep_beating(void *unused) {
+    for (;; usleep(HEARTBEAT_US))
+        if (!device_memory_is_stalled()) beat(false);
+    return unused;
+}
+
+static warplog_status start(const message *request) {
+    all.start = request->start;
+    program = ending_watch(request->fds[1], all.start.identity.pid);
+    memcpy(path, request->text, sizeof path);
+    // Keeping the program's stderr open would keep a pipe from it open too.
+    if (!all.start.prints_live && !(all.start.announces_path && isatty(STDERR_FILENO)))
+        dup2(STDOUT_FILENO, STDERR_FILENO);
+    warplog_status status =
+        store_open(request->fds[0], path, &all.start.identity, all.start.keep_bytes, &all.store);
+    if (status || !all.start.prints_live) return status;
+    char name[32];
+    snprintf(name, sizeof name, "/proc/self/fd/%d", all.live_fd = request->fds[0]);
+    all.follower = all.live->open(name);
+    return all.follower ? WARPLOG_OK : WARPLOG_COLLECTOR_FAILED;
+}
+
+static warplog_status add_ring(const message *request) {
+    if (all.ring_count == MAX_RINGS) return warplog_fail(WARPLOG_UNSUPPORTED, "too many rings");
+    warplog_status status = ring_open(request, &all.rings[all.ring_count]);
+    if (!status) all.ring_count += 1;
+    beat(false);
+    return status;
+}
+
+static collected_ring *ring_of(int32_t device) {
+    for (unsigned i = all.ring_count; i-- > 0;)
+        if (all.rings[i]->device == device) return all.rings[i];
+    return NULL;
+}
+
+static warplog_status health(void) {
+    if (all.failure) return warplog_fail(all.failure, "%s", all.failure_text);
+    for (unsigned i = 0; i < all.ring_count; ++i)
+        if (all.rings[i]->progress.latched)
+            return warplog_fail(
+                WARPLOG_COLLECTOR_FAILED,
+                "a full ring was not drained for 3 s, so records have been dropped since");
+    return WARPLOG_OK;
+}
+
+static warplog_status flush(void) {
+    bool whole = rounds_flush(&all, FLUSH_PATIENCE_NS);
+    warplog_status status = health();
+    if (status || whole) return status;
+    return warplog_fail(WARPLOG_COLLECTOR_FAILED,
+                        "a thread left a record unfinished; those behind it are stored at close");
+}
+
+static warplog_status set_filter(const char *filter) {
+    warplog_status status = flush();
+    if (*filter || *all.sites.filter)
+        collection_note(&all, STORE_NOTE_VALUE, STORE_HOST, 0, "filter", filter);
+    registry_set_filter(&all.sites, filter);
+    rounds_flush(&all, 0); // switches the sites
+    return status;
+}
+
+static void set_clock(collected_ring *ring, int64_t offset_ns) {
+    rounds_flush(&all, 0);
+    int64_t latest_ns = 0;
+    for (uint32_t i = 0; i < ring->layout.shard_count; ++i)
+        if (ring->shards[i].latest_ns > latest_ns) latest_ns = ring->shards[i].latest_ns;
+    for (uint32_t i = 0; i < ring->layout.shard_count; ++i)
+        ring->shards[i].floor_ns = latest_ns + 1;
+    ring->layout.clock_offset_ns = offset_ns;
+}
+
+// An empty `ending` means that the program gave up on this collector, and went on without it.
+static warplog_status finish(const char *ending, bool crashed, int64_t patience_ns) {
+    if (!all.store) return WARPLOG_OK;
+    rounds_flush(&all, patience_ns);
+    beat(true);
+    for (unsigned i = 0; i < all.ring_count; ++i) rounds_sweep(&all, all.rings[i]);
+    if (*ending && !all.failure)
+        collection_fail(&all, store_finish(all.store, collection_now_ns(&all), crashed, ending));
+    store_destroy(all.store);
+    if (all.start.announces_path) dprintf(STDERR_FILENO, "warplog: the log is %s\n", path);
+    close(STDERR_FILENO);
+    return health();
+}
+
+static warplog_status serve(const message *request) {
+    collected_ring *ring = ring_of(request->device);
+    if (request->version != PROTOCOL_VERSION)
+        return warplog_fail(WARPLOG_COLLECTOR_FAILED,
+                            "the collector, logdump %s, is of another version than the library",
+                            warplog_version());
+    switch (request->kind) {
+    case MESSAGE_START:
+        return start(request);
+    case MESSAGE_RING:
+        return add_ring(request);
+    case MESSAGE_FILTER:
+        return set_filter(request->text);
+    case MESSAGE_NOTE:
+        collection_note(&all, request->note.kind, request->device, 0, request->note.name,
+                        request->text);
+        return WARPLOG_OK;
+    case MESSAGE_SWEEP:
+        if (ring && !rounds_flush(&all, 0)) rounds_sweep(&all, ring);
+        return WARPLOG_OK;
+    case MESSAGE_CLOCK:
+        if (ring) set_clock(ring, request->ring.clock_offset_ns);
+        return WARPLOG_OK;
+    case MESSAGE_FLUSH:
+        return flush();
+    case MESSAGE_FINISH:
+        return finish(request->text, false, CLOSING_PATIENCE_NS);
+    default:
+        return warplog_fail(WARPLOG_COLLECTOR_FAILED, "the collector got an unknown request");
+    }
+}
+
+// Returns false when the program has closed its end.
+static bool answer_request(void) {
+    message request;
+    if (!message_receive(COLLECTOR_SOCKET_FD, &request)) return false;
+    if (request.kind == MESSAGE_PREPARE_GPU) {
+        device_memory_prepare(request.ring.uuid);
+        return true;
+    }
+    warplog_status status = serve(&request);
+    message answer = message_of(MESSAGE_ANSWER, STORE_HOST, status ? warplog_last_error() : "");
+    answer.status = status;
+    message_send(COLLECTOR_SOCKET_FD, &answer);
+    if (request.kind == MESSAGE_FINISH) _exit(0);
+    return true;
+}
+
+// Leaves the program's family, its folder, and all its files but the socket and stderr.
+static void detach(void) {
+    if (fork() > 0) _exit(0);
+    closefrom(COLLECTOR_SOCKET_FD + 1);
+    int null = open("/dev/null", O_RDWR);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+    if (null > STDERR_FILENO) close(null);
+    if (chdir("/")) return;
+}
+
+void collector_run(const collector_live_text *live) {
+    int type = 0;
+    if (getsockopt(COLLECTOR_SOCKET_FD, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) ||
+        type != SOCK_SEQPACKET)
+        return;
+    detach();
+    all.live = live;
+    pthread_t heart;
+    if (pthread_create(&heart, NULL, keep_beating, NULL)) _exit(1);
+
+    // A program may close the socket with all its other files and go on logging, so its pidfd,
+    // where there is one, has the last word.
+    struct pollfd waits[] = {{COLLECTOR_SOCKET_FD, POLLIN, 0}, {-1, POLLIN, 0}};
+    for (int64_t due_ns = 0; waits[0].fd >= 0 || (waits[1].fd >= 0 && all.store);) {
+        int64_t now_ns = host_time_ns();
+        if (now_ns >= due_ns) {
+            int64_t sleep_ns = all.store && !all.failure ? rounds_tick(&all) : 100000000;
+            now_ns = host_time_ns();
+            due_ns = now_ns + (all.store ? sleep_ns : 1000000);
+        }
+        waits[1].fd = program.pidfd;
+        if (ppoll(waits, 2, &(struct timespec){.tv_nsec = due_ns - now_ns}, NULL) <= 0) continue;
+        if (waits[0].revents && !answer_request()) waits[0].fd = -1;
+        if (!waits[0].revents && waits[1].revents) break;
+    }
+    char ending[80];
+    bool crashed = all.store && ending_describe(program, ending, sizeof ending);
+    finish(ending, crashed, 0);
+    _exit(0);
+}

@@ -1,0 +1,61 @@
+#include "ending.h"
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+watched_program ending_watch(int pidfd, unsigned pid) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/stat", pid);
+    return (watched_program){pidfd, open(path, O_RDONLY | O_CLOEXEC)};
+}
+
+// Until its parent reaps it, a process has its status in field 52 of its stat file.
+static bool status_of_zombie(int stat_fd, int *status) {
+    char text[2048] = "";
+    const char *at = pread(stat_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ')') : NULL;
+    if (!at || strncmp(at, ") Z", 3) != 0) return false;
+    for (int field = 2; at && field < 52; ++field) at = strchr(at + 1, ' ');
+    if (at) *status = (int)strtol(at, NULL, 10);
+    return at;
+}
+
+// After that, Linux 6.15 and later keep it for pidfds: PIDFD_GET_INFO, which older headers lack.
+static bool status_of_reaped(int pidfd, int *status) {
+    enum { WANT_EXIT = 8 };
+    struct {
+        uint64_t mask, cgroup;
+        uint32_t ids[11];
+        int32_t status;
+    } info = {.mask = WANT_EXIT};
+    if (ioctl(pidfd, _IOWR(0xff, 11, __typeof__(info)), &info) || !(info.mask & WANT_EXIT))
+        return false;
+    *status = info.status;
+    return true;
+}
+
+bool ending_describe(watched_program program, char *text, size_t room) {
+    int status = 0;
+    for (int tries = 0;
+         !status_of_zombie(program.stat_fd, &status) && !status_of_reaped(program.pidfd, &status);
+         ++tries) {
+        if (tries == 3) {
+            snprintf(text, room, "died without closing the log");
+            return true;
+        }
+        usleep(1000); // it may be between the two
+    }
+    const char *name = WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
+    if (name)
+        snprintf(text, room, "killed by SIG%s", name);
+    else if (WIFSIGNALED(status))
+        snprintf(text, room, "killed by signal %d", WTERMSIG(status));
+    else
+        snprintf(text, room, "exited with status %d, without closing the log", WEXITSTATUS(status));
+    return WIFSIGNALED(status);
+}

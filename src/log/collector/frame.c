@@ -1,0 +1,162 @@
+#include "frame.h"
+
+#include <string.h>
+#include <warplog/detail/argument.h>
+
+#include "log/format/checksum.h"
+
+static uint32_t payload_words(const warplog_frame_header *frame) {
+    return frame->site_words >> 16;
+}
+
+frame_verdict frame_check(const warplog_frame_header *frame, size_t bytes, uint32_t stamp) {
+    if (bytes < sizeof *frame) return FRAME_CUT;
+    uint32_t words = payload_words(frame);
+    if (frame->stamp != stamp || !frame->lanes ||
+        warplog_frame_bytes(words) > WARPLOG_FRAME_MAX_BYTES)
+        return FRAME_ABSENT;
+    if (warplog_frame_bytes(words) > bytes) return FRAME_CUT;
+    uint32_t sum =
+        checksum_bytes(frame + 1, 4 * (size_t)words, stamp) + warplog_header_checksum(frame);
+    return sum == frame->checksum ? FRAME_WHOLE : FRAME_ABSENT;
+}
+
+static bool spill_is_sound(const warplog_field *field, uint32_t step_bytes, uint32_t bytes,
+                           uint64_t count) {
+    if (bytes > WARPLOG_SPILL_MAX_BYTES || bytes % step_bytes || bytes / step_bytes > count)
+        return false;
+    if (warplog_field_has_run_time_count(field)) return count != WARPLOG_NULL_TEXT_COUNT || !bytes;
+    return count == (field->rank ? field->extent[0] : 1);
+}
+
+bool frame_fits(const warplog_frame_header *frame, const collected_site *site) {
+    const described_site *described = site->described;
+    const uint32_t *payload = (const uint32_t *)(frame + 1);
+    uint32_t lanes = (uint32_t)__builtin_popcount(frame->lanes);
+    uint32_t words = lanes * described->columns;
+    if (!described->spilled || words > payload_words(frame)) return words == payload_words(frame);
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+        uint32_t spill_words = 0;
+        for (uint64_t left = described->spilled; left; left &= left - 1) {
+            int field = __builtin_ctzll(left);
+            const uint32_t *word = payload + described->first_column[field] * lanes + lane;
+            uint64_t count = word[lanes] | (uint64_t)word[2 * lanes] << 32;
+            if (!spill_is_sound(&described->site.fields[field], site->maps[field].bytes, word[0],
+                                count))
+                return false;
+            spill_words += warplog_words_of_bytes(word[0]);
+        }
+        if (spill_words > WARPLOG_SPILL_MAX_BYTES / 4) return false;
+        words += spill_words;
+    }
+    return words == payload_words(frame);
+}
+
+// A mapped value in a frame. Its words lie `stride` bytes apart.
+typedef struct value_place {
+    unsigned char *first;
+    uint32_t stride;
+} value_place;
+
+static inline unsigned char *byte_at(value_place value, uint32_t offset) {
+    return value.first + offset / 4 * value.stride + offset % 4;
+}
+
+// Calls `visit` for each mapped value of the fields that `matters` picks, until it returns true.
+static inline __attribute__((always_inline)) bool
+any_value(warplog_frame_header *frame, const collected_site *site,
+          bool (*matters)(const value_map *), bool (*visit)(const value_map *, value_place)) {
+    const described_site *described = site->described;
+    uint32_t *payload = (uint32_t *)(frame + 1);
+    uint32_t lanes = (uint32_t)__builtin_popcount(frame->lanes);
+    unsigned char *spill = (unsigned char *)(payload + lanes * described->columns);
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+        for (uint32_t field = 0; field < described->site.field_count; ++field) {
+            const value_map *map = &site->maps[field];
+            uint32_t *word = payload + described->first_column[field] * lanes + lane;
+            if (!(described->spilled >> field & 1)) {
+                if (matters(map) && visit(map, (value_place){(unsigned char *)word, 4 * lanes}))
+                    return true;
+                continue;
+            }
+            for (uint32_t at = 0; matters(map) && at < *word; at += map->bytes)
+                if (visit(map, (value_place){spill + at, 4})) return true;
+            spill += 4 * warplog_words_of_bytes(*word);
+        }
+    }
+    return false;
+}
+
+static bool has_leftovers(const value_map *map) {
+    return map->mask || map->text_count;
+}
+
+static inline bool scrub_value(const value_map *map, value_place value) {
+    for (uint32_t at = 0; map->mask && at < map->bytes;) {
+        if (at + 4 > map->bytes) {
+            *byte_at(value, at) &= map->mask[at];
+            at += 1;
+            continue;
+        }
+        uint32_t word, mask;
+        memcpy(&word, byte_at(value, at), 4);
+        memcpy(&mask, map->mask + at, 4);
+        word &= mask;
+        memcpy(byte_at(value, at), &word, 4);
+        at += 4;
+    }
+    for (const byte_run *text = map->texts; text < map->texts + map->text_count; ++text) {
+        uint32_t at = text->offset, end = at + text->bytes;
+        while (at < end && *byte_at(value, at)) at += 1;
+        while (at < end) *byte_at(value, at++) = 0;
+    }
+    return false;
+}
+
+void frame_scrub(warplog_frame_header *frame, const collected_site *site) {
+    if (site->has_leftovers) any_value(frame, site, has_leftovers, scrub_value);
+}
+
+static bool has_floats(const value_map *map) {
+    return map->float_count;
+}
+
+static inline bool is_non_finite(const value_map *map, value_place value) {
+    for (const exponent_bits *bits = map->floats; bits < map->floats + map->float_count; ++bits)
+        if ((*byte_at(value, bits->top_offset) & bits->top) == bits->top &&
+            (!bits->below || (*byte_at(value, bits->top_offset - 1) & bits->below) == bits->below))
+            return true;
+    return false;
+}
+
+bool frame_has_non_finite(warplog_frame_header *frame, const collected_site *site) {
+    return any_value(frame, site, has_floats, is_non_finite);
+}
+
+bool frame_read_note(const warplog_frame_header *frame, const collected_site *site,
+                     store_note *note, char texts[WARPLOG_SPILL_MAX_BYTES + 2]) {
+    // The fields of WARPLOG_DETAIL_NOTE, from one lane.
+    struct {
+        int64_t kind, number;
+        uint64_t stream;
+        uint32_t name[WARPLOG_SPILL_WORDS], text[WARPLOG_SPILL_WORDS];
+    } fields;
+    const described_site *described = site->described;
+    if (frame->lanes != 1 || described->columns != sizeof fields / 4 ||
+        described->site.field_count != 5 || described->spilled != 0x18)
+        return false;
+    memcpy(&fields, frame + 1, sizeof fields);
+    if (fields.kind < WARPLOG_MARK_VALUE || fields.kind > WARPLOG_MARK_SCOPE_END) return false;
+    const char *spill = (const char *)(frame + 1) + sizeof fields;
+    char *text = texts + fields.name[0] + 1;
+    *(char *)mempcpy(texts, spill, fields.name[0]) = 0;
+    *(char *)mempcpy(text, spill + 4 * warplog_words_of_bytes(fields.name[0]), fields.text[0]) = 0;
+    *note =
+        (store_note){.kind = (store_note_kind)(fields.kind - WARPLOG_MARK_VALUE + STORE_NOTE_VALUE),
+                     .thread = frame->block_x,
+                     .number = fields.number,
+                     .stream = fields.stream,
+                     .name = texts,
+                     .text = text};
+    return true;
+}

@@ -1,0 +1,149 @@
+#include "rounds.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "losses.h"
+#include "pool.h"
+
+enum {
+    ROUND_BYTES = 32 << 20, // bounds what a reader must hold to sort by time
+    SHORTEST_SLEEP_NS = 50000,
+    LONGEST_SLEEP_NS = 10000000,
+    LIGHT_TRAFFIC_NS = 30000000, // how long a few records may wait for company
+    SUPPRESSED_EVERY_NS = 1000000000
+};
+
+static shard_task tasks[MAX_RINGS * WARPLOG_MAX_SHARDS];
+
+#define FOR_EACH_SHARD(all, ring, shard)                                    \
+    for (collected_ring **next = (all)->rings, *ring;                       \
+         next < (all)->rings + (all)->ring_count && (ring = *next); ++next) \
+        for (uint32_t shard = 0; shard < ring->layout.shard_count; ++shard)
+
+static void look(collection *all) {
+    for (unsigned i = 0; i < all->ring_count; ++i) collection_fail(all, ring_look(all->rings[i]));
+}
+
+static uint64_t writable_backlog(const collected_ring *ring, uint32_t shard) {
+    uint64_t backlog = ring_backlog(ring, shard);
+    return backlog < ring->layout.shard_bytes ? backlog : ring->layout.shard_bytes;
+}
+
+// Each shard gives the same share of its backlog, so that a round covers about one span of time.
+// Returns the bytes taken.
+static uint64_t drain(collection *all) {
+    uint64_t total = 0, taken = 0, budget = ROUND_BYTES;
+    size_t count = 0;
+    // What a flight recorder lets go, it lets go in whole rounds.
+    if (all->start.keep_bytes && all->start.keep_bytes < budget) budget = all->start.keep_bytes;
+    FOR_EACH_SHARD(all, ring, shard) total += writable_backlog(ring, shard);
+    FOR_EACH_SHARD(all, ring, shard) {
+        uint64_t bytes = writable_backlog(ring, shard);
+        if (!bytes) continue;
+        if (total > budget && !ring->sweeping) bytes = 1 + bytes * budget / total;
+        tasks[count++] = (shard_task){ring, shard, ring->shards[shard].tail + bytes};
+        taken -= ring->shards[shard].tail;
+    }
+    pool_run(all, tasks, count, total);
+    for (size_t i = 0; i < count; ++i) taken += tasks[i].ring->shards[tasks[i].shard].tail;
+    return taken;
+}
+
+static void note_stop(collection *all) {
+    const warplog_site *site = all->stop_site;
+    if (!site || all->stop_is_noted) return;
+    all->stop_is_noted = true;
+    char reason[1024];
+    snprintf(reason, sizeof reason, "WARPLOG_STOP_ON: %s in \"%s\" at %s:%u",
+             all->start.stop_on == STOP_ON_ERROR ? "an error" : "a value that is not finite",
+             site->event, site->file, site->line);
+    store_note note = {.kind = STORE_NOTE_STOPPED,
+                       .device = STORE_HOST,
+                       .time_ns = all->stop_ns,
+                       .name = "",
+                       .text = reason};
+    collection_fail(all, store_add_note(all->store, &note));
+}
+
+// The nameless file holds no more than one round.
+static void print_live(collection *all) {
+    static off_t punched;
+    struct stat status;
+    if (fstat(all->live_fd, &status) || status.st_size == punched) return;
+    all->live->print(all->follower, STDERR_FILENO);
+    fallocate(all->live_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+              punched = status.st_size);
+}
+
+static void settle(collection *all, bool with_suppressed) {
+    static int64_t suppressed_ns;
+    int64_t now_ns = host_time_ns();
+    with_suppressed |= now_ns - suppressed_ns > SUPPRESSED_EVERY_NS;
+    if (with_suppressed) suppressed_ns = now_ns;
+    for (unsigned i = 0; i < all->ring_count; ++i)
+        losses_account(all, all->rings[i], with_suppressed);
+    note_stop(all);
+    collection_fail(all, store_settle(all->store));
+    if (all->follower) print_live(all);
+}
+
+int64_t rounds_tick(collection *all) {
+    static int64_t drained_ns, sleep_ns = SHORTEST_SLEEP_NS;
+    look(all);
+    bool pressed = false;
+    FOR_EACH_SHARD(all, ring, shard)
+    pressed |= ring_backlog(ring, shard) >= ring->layout.shard_bytes / 16;
+    uint64_t taken = 0;
+    if (!all->failure && (pressed || host_time_ns() - drained_ns >= LIGHT_TRAFFIC_NS)) {
+        drained_ns = host_time_ns();
+        taken = drain(all);
+        settle(all, false);
+    }
+    if (pressed && taken) {
+        sleep_ns = SHORTEST_SLEEP_NS / 2;
+        return 0;
+    }
+    return sleep_ns = sleep_ns < LONGEST_SLEEP_NS / 2 ? 2 * sleep_ns : LONGEST_SLEEP_NS;
+}
+
+bool rounds_flush(collection *all, int64_t patience_ns) {
+    look(all);
+    FOR_EACH_SHARD(all, ring, shard)
+    ring->shards[shard].goal = ring->progress.heads[shard].reserved;
+    uint64_t left_before = UINT64_MAX;
+    int64_t moved_ns = 0;
+    while (!all->failure) {
+        drain(all);
+        settle(all, true);
+        uint64_t left = 0;
+        bool hopeless = true; // a writer that has given up finishes nothing
+        FOR_EACH_SHARD(all, ring, shard) {
+            const ring_shard *state = &ring->shards[shard];
+            if (state->goal <= state->tail) continue;
+            left += state->goal - state->tail;
+            hopeless &= ring->progress.latched != 0;
+        }
+        if (!left) return true;
+        if (left < left_before)
+            moved_ns = host_time_ns();
+        else if (hopeless || host_time_ns() - moved_ns >= patience_ns)
+            return false;
+        else
+            usleep(200);
+        left_before = left;
+        look(all);
+    }
+    return false;
+}
+
+void rounds_sweep(collection *all, collected_ring *ring) {
+    look(all);
+    if (all->failure) return;
+    ring->sweeping = true;
+    drain(all);
+    ring->sweeping = false;
+    settle(all, true);
+}

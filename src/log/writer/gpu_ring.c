@@ -1,0 +1,145 @@
+#include "gpu_ring.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "kernels.h"
+
+enum {
+    LARGE_RING_BYTES = 256 << 20,
+    CLOCK_OFFSET = FEEDBACK_BYTES / 2, // of the word in shared memory where the GPU tells its time
+    CLOCK_TRIES = 4
+};
+
+// The collector needs a context of its own to read device memory.
+static bool can_share_device_memory(const session *log, CUdevice device) {
+    int mode = -1, exports = 0;
+    driver.cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
+    driver.cuDeviceGetAttribute(
+        &exports, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, device);
+    return log->settings.ring != RING_HOST && mode == CU_COMPUTEMODE_DEFAULT && exports;
+}
+
+void gpu_ring_prepare(session *log, CUdevice device) {
+    message request = message_of(MESSAGE_PREPARE_GPU, device, "");
+    if (can_share_device_memory(log, device) &&
+        !driver.cuDeviceGetUuid((CUuuid *)request.ring.uuid, device))
+        message_send(log->link.socket, &request);
+}
+
+static warplog_status pin_shared_memory(gpu_ring *gpu) {
+    CUdeviceptr address = 0;
+    CUresult result =
+        driver.cuMemHostRegister(gpu->shared.data, gpu->shared.bytes,
+                                 CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (!result || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
+        result = driver.cuMemHostGetDevicePointer(&address, gpu->shared.data, 0);
+    gpu->ring.feedback = (const warplog_feedback *)address;
+    gpu->ring.control = (warplog_ring_control *)(gpu->device_memory ? gpu->device_memory
+                                                                    : address + FEEDBACK_BYTES);
+    return driver_check(result, "share host memory with the GPU");
+}
+
+// The host sees the GPU's time a little late, so the smallest difference is the best.
+static warplog_status measure_clock(gpu_ring *gpu, CUstream stream, int64_t *offset_ns) {
+    int64_t *told = (int64_t *)(gpu->shared.data + CLOCK_OFFSET);
+    *offset_ns = INT64_MAX;
+    for (int i = 0; i < CLOCK_TRIES; ++i) {
+        __atomic_store_n(told, 0, __ATOMIC_SEQ_CST);
+        warplog_status status = launch_tell_time(stream, (char *)gpu->ring.feedback + CLOCK_OFFSET);
+        if (status) return status;
+        for (unsigned spins = 1; !__atomic_load_n(told, __ATOMIC_ACQUIRE); ++spins)
+            if (spins % 65536 == 0 && driver.cuStreamQuery(stream) != CUDA_ERROR_NOT_READY) break;
+        int64_t now_ns = host_time_ns();
+        status = driver_check(driver.cuStreamSynchronize(stream), "read the GPU's clock");
+        if (status) return status;
+        if (now_ns - *told < *offset_ns) *offset_ns = now_ns - *told;
+    }
+    return WARPLOG_OK;
+}
+
+static CUresult make_device_memory(gpu_ring *gpu, CUdevice device, CUstream stream, int *fd) {
+    CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    CUmemGenericAllocationHandle handle;
+    size_t unit = 1;
+    CUresult result =
+        driver.cuMemGetAllocationGranularity(&unit, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    gpu->device_bytes = (ring_memory_bytes(&gpu->ring) + unit - 1) / unit * unit;
+    if (!result) result = driver.cuMemCreate(&handle, gpu->device_bytes, &kind, 0);
+    if (result) return result;
+    CUresult exported = driver.cuMemExportToShareableHandle(
+        fd, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+    result = driver_map(handle, gpu->device_bytes, device, &gpu->device_memory);
+    if (!result) result = exported;
+    if (!result) result = driver.cuMemsetD8Async(gpu->device_memory, 0, gpu->device_bytes, stream);
+    return result ? result : driver.cuStreamSynchronize(stream);
+}
+
+// A sixty-fourth of the GPU's memory at most.
+static uint64_t default_device_bytes(CUdevice device) {
+    size_t total = 0;
+    uint64_t bytes = LARGE_RING_BYTES;
+    driver.cuDeviceTotalMem(&total, device);
+    while (bytes > total / 64 && bytes > (16 << 20)) bytes /= 2;
+    return bytes;
+}
+
+static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstream stream,
+                           bool on_device) {
+    gpu->ring =
+        ring_plan(&log->settings, on_device ? default_device_bytes(device) : HOST_RING_BYTES,
+                  WARPLOG_MAX_SHARDS);
+    warplog_status status = shared_memory_create(
+        FEEDBACK_BYTES + (on_device ? 0 : ring_memory_bytes(&gpu->ring)), &gpu->shared);
+    message request = ring_offer(&gpu->ring, device, &gpu->shared);
+    if (!status && on_device)
+        status = driver_check(make_device_memory(gpu, device, stream, &request.fds[1]),
+                              "make a ring in device memory");
+    request.ring.device_bytes = gpu->device_bytes;
+    driver.cuDeviceGetUuid((CUuuid *)request.ring.uuid, device);
+    if (!status) status = pin_shared_memory(gpu);
+    if (!status) status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
+    if (!status) status = link_ask(&log->link, &request);
+    if (request.fds[1] >= 0) close(request.fds[1]);
+    if (status) gpu_ring_destroy(gpu);
+    return status;
+}
+
+static void note_device(const gpu_ring *gpu, session *log, CUdevice device) {
+    char key[32], name[128] = "", text[256];
+    driver.cuDeviceGetName(name, sizeof name, device);
+    snprintf(key, sizeof key, "device.%d", device);
+    snprintf(text, sizeof text, "%s, with a ring of %llu KiB in %s memory", name,
+             (gpu->ring.last_shard + 1ull) * gpu->ring.shard_bytes >> 10,
+             gpu->device_memory ? "device" : "host");
+    link_note(&log->link, STORE_NOTE_VALUE, device, key, text);
+}
+
+warplog_status gpu_ring_attach(gpu_ring *gpu, session *log, CUdevice device, CUstream stream) {
+    if (gpu->ring.control) return pin_shared_memory(gpu);
+    warplog_status status = WARPLOG_UNSUPPORTED;
+    if (can_share_device_memory(log, device))
+        status = make(gpu, log, device, stream, true);
+    else if (log->settings.ring == RING_DEVICE)
+        warplog_fail(
+            status,
+            "WARPLOG_RING is device, but this GPU's memory cannot be shared with the collector");
+    if (status && log->settings.ring != RING_DEVICE) status = make(gpu, log, device, stream, false);
+    if (!status) note_device(gpu, log, device);
+    return status;
+}
+
+warplog_status gpu_ring_set_clock(gpu_ring *gpu, session *log, CUdevice device, CUstream stream) {
+    message request = message_of(MESSAGE_CLOCK, device, "");
+    warplog_status status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
+    return status ? status : link_ask(&log->link, &request);
+}
+
+void gpu_ring_destroy(gpu_ring *gpu) {
+    if (gpu->shared.data) driver.cuMemHostUnregister(gpu->shared.data);
+    shared_memory_destroy(&gpu->shared);
+    driver_unmap(gpu->device_memory, gpu->device_bytes);
+    *gpu = (gpu_ring){0};
+}

@@ -1,0 +1,122 @@
+#include "host.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host_site.h"
+
+// Few shards, and so large ones: a thread writes to one only.
+enum { HOST_SHARDS = 32 };
+
+typedef struct host_ring {
+    warplog_ring ring;
+    shared_memory memory;
+    struct host_ring *older;
+} host_ring;
+
+warplog_u32 warplog_detail_levels;
+_Thread_local warplog_host_thread warplog_this_thread;
+
+static host_ring *newest;
+
+warplog_status host_open(const settings *given, collector_link *link) {
+    host_ring *made = calloc(1, sizeof *made);
+    if (!made) return warplog_fail(WARPLOG_NO_MEMORY, "no memory for the host's ring");
+    made->ring = ring_plan(given, HOST_RING_BYTES, HOST_SHARDS);
+    warplog_status status =
+        shared_memory_create(FEEDBACK_BYTES + ring_memory_bytes(&made->ring), &made->memory);
+    if (!status) {
+        message request = ring_offer(&made->ring, STORE_HOST, &made->memory);
+        status = link_ask(link, &request);
+    }
+    if (status) {
+        shared_memory_destroy(&made->memory);
+        free(made);
+        return status;
+    }
+    link->feedback = made->ring.feedback = (const warplog_feedback *)made->memory.data;
+    made->ring.control = (warplog_ring_control *)(made->memory.data + FEEDBACK_BYTES);
+    made->older = newest;
+    // The partner of the acquire in warplog_detail_write.
+    __atomic_store_n(&newest, made, __ATOMIC_RELEASE);
+    return WARPLOG_OK;
+}
+
+void host_set_levels(uint32_t levels) {
+    __atomic_store_n(&warplog_detail_levels, levels, __ATOMIC_SEQ_CST);
+}
+
+void host_close(void) {
+    host_set_levels(0);
+    if (newest) shared_memory_abandon(&newest->memory);
+}
+
+void host_forget_in_child(void) {
+    host_close();
+    warplog_this_thread.id = 0;
+}
+
+static warplog_argument spilled_argument(const host_site *site, const warplog_argument *arguments,
+                                         warplog_u32 index) {
+    const host_field *field = &site->fields[index];
+    warplog_argument argument = arguments[index];
+    if (field->steps) argument.count = field->steps;
+    if (!field->printed_as_text) return argument;
+    int precision = field->precision;
+    if (field->precision_field >= 0) {
+        // The value has its own type, which may be narrower than an int.
+        warplog_u32 bytes = site->fields[field->precision_field].bytes;
+        precision = 0;
+        memcpy(&precision, arguments[field->precision_field].data, bytes < 4 ? bytes : 4);
+    }
+    memcpy(&argument.data, arguments[index].data, sizeof argument.data);
+    argument.count = warplog_precision_count(precision);
+    return argument;
+}
+
+static void write_record(const warplog_ring *ring, const host_site *site,
+                         const warplog_argument *arguments) {
+    warplog_u32 index, spill_words = 0, column = 0;
+    if (!warplog_admit(ring, &site->ring_site, 1, &index)) return;
+    warplog_spill spills[WARPLOG_MAX_FIELDS];
+    for (warplog_u32 i = 0; site->spills && i < site->field_count; ++i)
+        if (site->fields[i].spilled)
+            spills[i] = warplog_spill_measure(spilled_argument(site, arguments, i),
+                                              site->fields[i].bytes, &spill_words);
+    warplog_frame frame = warplog_frame_of(1, site->columns);
+    frame.payload_words += spill_words;
+    if (!warplog_frame_begin(&frame, ring, &site->ring_site, index)) return;
+    for (warplog_u32 i = 0; i < site->field_count; ++i) {
+        if (site->spills && site->fields[i].spilled) {
+            warplog_frame_put_spill(&frame, column, &spills[i]);
+            column += WARPLOG_SPILL_WORDS;
+            continue;
+        }
+        const unsigned char *data = arguments[i].data;
+        warplog_u32 bytes = site->fields[i].bytes;
+        for (; bytes >= 4; bytes -= 4, data += 4)
+            warplog_frame_put_column(&frame, column++, warplog_read_word(data));
+        if (bytes) warplog_frame_put_column(&frame, column++, warplog_last_word(data, bytes));
+    }
+    warplog_frame_commit(&frame, index);
+}
+
+void warplog_detail_write(const warplog_site *site, const char *argument_text, void **prepared,
+                          const warplog_argument *arguments) {
+    static warplog_u32 threads;
+    const host_ring *host = __atomic_load_n(&newest, __ATOMIC_ACQUIRE);
+    if (!host) return;
+    int saved_errno = errno; // the program may be about to look at it
+    if (!warplog_this_thread.id) {
+        warplog_this_thread.id = (warplog_u32)gettid();
+        warplog_this_thread.shard_choice = warplog_atomic_add(&threads, 1);
+    }
+    const host_site *known = __atomic_load_n(prepared, __ATOMIC_ACQUIRE);
+    if (!known) known = host_site_prepare(site, argument_text, prepared);
+    if (known)
+        write_record(&host->ring, known, arguments);
+    else
+        warplog_atomic_add(&host->ring.control->progress.dropped_without_site, 1);
+    errno = saved_errno;
+}

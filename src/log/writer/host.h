@@ -1,0 +1,17 @@
+// The ring that host threads write to.
+#ifndef WARPLOG_WRITER_HOST_H
+#define WARPLOG_WRITER_HOST_H
+
+#include "ring.h"
+
+// Makes the ring, with all levels off.
+warplog_status host_open(const settings *given, collector_link *link);
+
+void host_set_levels(uint32_t levels);
+
+// Other threads may still be in a site, so the ring's addresses stay harmless for good.
+void host_close(void);
+
+void host_forget_in_child(void);
+
+#endif

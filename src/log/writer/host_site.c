@@ -1,0 +1,62 @@
+#include "host_site.h"
+
+#include <stdlib.h>
+#include <warplog/detail/conversion.h>
+#include <warplog/detail/description.h>
+
+// Sites are kept for good: a thread may be using one while its library is unloaded.
+static host_site *newest;
+
+static host_field plan_field(const warplog_site *site, warplog_field *field, int index) {
+    static const warplog_type character = {"char", WARPLOG_KIND_CHAR, 1, 1, 1, 0, NULL};
+    host_field plan = {0};
+    if ((site->flags & WARPLOG_SITE_PRINTF) && field->type->kind == WARPLOG_KIND_POINTER) {
+        warplog_conversion conversion = warplog_text_conversion(site->message, index);
+        plan.printed_as_text =
+            conversion.letter && conversion.precision_value < (int)site->field_count;
+        plan.precision = conversion.precision;
+        plan.precision_field = conversion.precision_value;
+        if (plan.printed_as_text)
+            *field = (warplog_field){field->name, &character, 0, 1, {WARPLOG_RUN_TIME_COUNT}};
+    }
+    plan.spilled = warplog_field_is_spilled(field);
+    plan.steps = plan.spilled ? (field->rank ? field->extent[0] : 1) : 0;
+    plan.bytes =
+        (warplog_u32)(plan.spilled ? warplog_field_step_bytes(field) : warplog_field_bytes(field));
+    return plan;
+}
+
+const host_site *host_site_prepare(const warplog_site *site, const char *argument_text,
+                                   void **prepared) {
+    warplog_field fields[WARPLOG_MAX_FIELDS];
+    host_field plans[WARPLOG_MAX_FIELDS];
+    host_site head = {.field_count = site->field_count};
+    for (warplog_u32 i = 0; i < site->field_count; ++i) {
+        fields[i] = site->fields[i];
+        plans[i] = plan_field(site, &fields[i], (int)i);
+        head.columns += warplog_field_columns(&fields[i]);
+        head.spills |= plans[i].spilled;
+    }
+    warplog_site planned = *site;
+    planned.fields = fields;
+    warplog_description_writer measure = warplog_describe_for_ring(NULL, argument_text, &planned);
+
+    size_t plan_bytes = site->field_count * sizeof *plans;
+    host_site *made =
+        calloc(1, sizeof head + plan_bytes + 4 * warplog_words_of_bytes(measure.bytes));
+    if (!made) return NULL;
+    void *description = made->fields + site->field_count;
+    head.ring_site = (warplog_ring_site){warplog_key_of(measure.hash), description, measure.bytes,
+                                         site->level, site->flags};
+    *made = head;
+    memcpy(made->fields, plans, plan_bytes);
+    warplog_describe_for_ring(description, argument_text, &planned);
+
+    void *winner = __sync_val_compare_and_swap(prepared, NULL, made);
+    if (winner) {
+        free(made);
+        return winner;
+    }
+    made->older = __atomic_exchange_n(&newest, made, __ATOMIC_RELAXED);
+    return made;
+}

@@ -1,0 +1,81 @@
+// The library's own kernels: the marks of streams' scopes, and a reading of the GPU's clock.
+#define WARPLOG_PASSIVE_UNIT
+#include <warplog/warplog.h>
+
+#include <cstring>
+
+#include "kernels.h"
+
+namespace {
+
+// Each captured scope counts its replays in one of these. They are handed out in turn, so a count
+// starts again only if its graph is still in use after this many later captures.
+constexpr unsigned REPLAY_COUNTERS = 1 << 16;
+
+struct replay_counter {
+    warplog_u64 capture;
+    long long replays;
+};
+
+__device__ replay_counter replay_counters[REPLAY_COUNTERS];
+
+struct scope_mark {
+    long long kind, number;
+    warplog_u64 stream;
+    warplog_u64 capture; // 0 outside a graph
+    char name[64];
+};
+
+__global__ void mark_scope(const __grid_constant__ scope_mark mark) {
+    long long number = mark.number;
+    if (mark.capture) {
+        replay_counter *counter = &replay_counters[mark.capture % REPLAY_COUNTERS];
+        if (counter->capture != mark.capture) *counter = {mark.capture, 0};
+        number += counter->replays++;
+    }
+    WARPLOG_DETAIL_NOTE(mark.kind, number, mark.stream, mark.name, "");
+}
+
+__global__ void tell_time(warplog_u64 *word) {
+    warplog_atomic_store(word, warplog_now_ns());
+    __threadfence_system();
+}
+
+warplog_status check(cudaError_t error, const char *doing) {
+    if (error == cudaSuccess) return WARPLOG_OK;
+    return warplog_fail(WARPLOG_CUDA_FAILED, "cannot %s: %s", doing, cudaGetErrorString(error));
+}
+
+warplog_status launch_mark(cudaStream_t stream, scope_mark mark) {
+    static warplog_u64 captures;
+    cudaStreamCaptureStatus capturing = cudaStreamCaptureStatusNone;
+    cudaError_t error = cudaStreamIsCapturing(stream, &capturing);
+    if (!WARPLOG_ENABLED(WARPLOG_LEVEL_NOTE) && (error || !capturing)) return WARPLOG_OK;
+    if (warplog_status status = warplog_attach()) return status;
+    if (capturing && mark.kind == WARPLOG_MARK_SCOPE_BEGIN)
+        mark.capture = __atomic_add_fetch(&captures, 1, __ATOMIC_RELAXED);
+    mark.stream = (warplog_u64)stream;
+    void *arguments[] = {&mark};
+    return check(cudaLaunchKernel(mark_scope, 1, 1, arguments, 0, stream), "mark a scope");
+}
+
+} // namespace
+
+warplog_status launch_tell_time(void *stream, void *word) {
+    void *arguments[] = {&word};
+    return check(cudaLaunchKernel(tell_time, 1, 1, arguments, 0, (cudaStream_t)stream),
+                 "read the GPU's clock");
+}
+
+warplog_status warplog_stream_scope_begin(void *stream, const char *name, long long number) {
+    scope_mark mark = {WARPLOG_MARK_SCOPE_BEGIN, number, 0, 0, ""};
+    if (!name || !*name || strlen(name) >= sizeof mark.name)
+        return warplog_fail(WARPLOG_BAD_ARGUMENT, "a stream's scope needs a name of 1 to %zu bytes",
+                            sizeof mark.name - 1);
+    memcpy(mark.name, name, strlen(name));
+    return launch_mark((cudaStream_t)stream, mark);
+}
+
+warplog_status warplog_stream_scope_end(void *stream) {
+    return launch_mark((cudaStream_t)stream, {WARPLOG_MARK_SCOPE_END, 0, 0, 0, ""});
+}

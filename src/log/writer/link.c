@@ -1,0 +1,125 @@
+#include "link.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { POLL_MS = 100, SILENT_POLLS = 30, STARTING_POLLS = 200 };
+
+// Found when the library loads, since its path may be relative and the program may change folder.
+static char own_collector[PATH_MAX + 64];
+
+__attribute__((constructor)) static void find_own_collector(void) {
+    Dl_info info;
+    char library[PATH_MAX];
+    if (dladdr(own_collector, &info) && realpath(info.dli_fname, library))
+        snprintf(own_collector, sizeof own_collector, "%s/" WARPLOG_LIB_TO_BIN "/logdump",
+                 dirname(library));
+}
+
+static int spawn(const char *program, int socket, pid_t *pid) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, COLLECTOR_SOCKET_FD);
+    posix_spawnattr_init(&attributes);
+    // Its own session, with every signal blocked from the start: it must outlast whatever ends the
+    // program, and it leaves by itself afterwards.
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    char *arguments[] = {"logdump", "collect", NULL};
+    int error = posix_spawnp(pid, program, &actions, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+// A program that closed a standard stream may yet write to its number.
+static int above_standard_streams(int fd) {
+    if (fd > STDERR_FILENO) return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
+warplog_status link_start(collector_link *link) {
+    *link = (collector_link){.socket = -1};
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
+        return warplog_fail(WARPLOG_IO_FAILED, "cannot make a socket for the collector: %s",
+                            strerror(errno));
+    pid_t pid;
+    int error = spawn(access(own_collector, X_OK) ? "logdump" : own_collector, pair[1], &pid);
+    close(pair[1]);
+    if (error) {
+        close(pair[0]);
+        return warplog_fail(WARPLOG_COLLECTOR_FAILED,
+                            "cannot start the collector, which is %s or logdump on PATH: %s",
+                            own_collector, strerror(error));
+    }
+    // It forks and leaves at once, so that the program's own wait never meets it.
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    link->socket = above_standard_streams(pair[0]);
+    return WARPLOG_OK;
+}
+
+// Polls are counted, not timed, so a suspension of both processes is not taken for silence.
+static bool await_answer(const collector_link *link) {
+    uint64_t heartbeat = 0;
+    int64_t since_ns = host_time_ns();
+    for (int silent = 0; silent < (link->feedback ? SILENT_POLLS : STARTING_POLLS);) {
+        if (poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, POLL_MS) > 0) return true;
+        if (host_time_ns() - since_ns < POLL_MS * 1000000) continue; // a signal came
+        since_ns = host_time_ns();
+        uint64_t latest =
+            link->feedback ? __atomic_load_n(&link->feedback->heartbeat, __ATOMIC_RELAXED) : 0;
+        silent = latest == heartbeat ? silent + 1 : 0;
+        heartbeat = latest;
+    }
+    return false;
+}
+
+static warplog_status give_up(collector_link *link, const char *cause) {
+    if (link->socket >= 0) {
+        // Should it wake, it stores what the rings hold, and leaves.
+        message finish = message_of(MESSAGE_FINISH, STORE_HOST, "");
+        message_send(link->socket, &finish);
+        link_close(link);
+        link->lost = cause;
+    }
+    return warplog_fail(WARPLOG_COLLECTOR_FAILED, "the collector %s, so the log is not whole",
+                        link->lost);
+}
+
+warplog_status link_ask(collector_link *link, const message *request) {
+    message answer;
+    if (link->socket < 0 || !message_send(link->socket, request)) return give_up(link, "has died");
+    if (!await_answer(link)) return give_up(link, "has stopped answering");
+    if (!message_receive(link->socket, &answer)) return give_up(link, "has died");
+    return answer.status ? warplog_fail(answer.status, "%s", answer.text) : WARPLOG_OK;
+}
+
+warplog_status link_note(collector_link *link, store_note_kind kind, int32_t device,
+                         const char *name, const char *text) {
+    message request = message_of(MESSAGE_NOTE, device, text);
+    request.note.kind = kind;
+    snprintf(request.note.name, sizeof request.note.name, "%s", name);
+    return link_ask(link, &request);
+}
+
+void link_close(collector_link *link) {
+    if (link->socket >= 0) close(link->socket);
+    link->socket = -1;
+}

@@ -1,0 +1,26 @@
+// The program's end of its link to the collector.
+#ifndef WARPLOG_WRITER_LINK_H
+#define WARPLOG_WRITER_LINK_H
+
+#include <warplog/detail/ring.h>
+
+#include "log/channel/message.h"
+
+typedef struct collector_link {
+    int socket;                       // -1 when there is no collector, or no longer one
+    const warplog_feedback *feedback; // of the host's ring, once the collector has it
+    const char *lost;                 // why it is no longer there
+} collector_link;
+
+// Starts `logdump collect`: the one that lies beside this library, or else the one on PATH.
+warplog_status link_start(collector_link *link);
+
+// Sends a request and waits for the answer, for as long as the collector's heart beats.
+warplog_status link_ask(collector_link *link, const message *request);
+
+warplog_status link_note(collector_link *link, store_note_kind kind, int32_t device,
+                         const char *name, const char *text);
+
+void link_close(collector_link *link);
+
+#endif

@@ -1,0 +1,151 @@
+#include "output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <warplog/detail/description.h>
+
+// Innermost launcher first: torchrun and mpirun both run under Slurm. RANK is too common a name to
+// trust alone.
+static const struct {
+    const char *rank, *proof, *job[2];
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", {"MASTER_ADDR", "MASTER_PORT"}},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", {"PMIX_NAMESPACE", "SLURM_JOB_ID"}},
+    {"PMIX_RANK", "PMIX_RANK", {"PMIX_NAMESPACE", "SLURM_JOB_ID"}},
+    {"PMI_RANK", "PMI_RANK", {"PMI_JOBID", "SLURM_JOB_ID"}},
+    {"SLURM_PROCID", "SLURM_PROCID", {"SLURM_JOB_ID", "SLURM_STEP_ID"}}};
+
+static bool find_rank(store_identity *identity) {
+    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; ++i) {
+        const char *text = getenv(launchers[i].rank);
+        if (!text || !*text || text[strspn(text, "0123456789")] || !getenv(launchers[i].proof))
+            continue;
+        identity->rank = (uint32_t)strtoul(text, NULL, 10);
+        warplog_description_writer job = {0};
+        for (int j = 0; j < 2; ++j)
+            if ((text = getenv(launchers[i].job[j]))) warplog_describe_text(&job, text);
+        identity->job_id = job.hash;
+        return true;
+    }
+    return false;
+}
+
+warplog_status output_name(const char *pattern, store_identity *identity, char path[PATH_MAX]) {
+    identity->pid = (uint32_t)getpid();
+    bool needs_rank = find_rank(identity) && !strstr(pattern, "%r") && !strstr(pattern, "%p");
+    const char *name = strrchr(pattern, '/') ? strrchr(pattern, '/') + 1 : pattern;
+    const char *extension = strrchr(name, '.');
+    if (!extension || extension == name) extension = name + strlen(name);
+    int used = 0;
+    for (const char *at = pattern; used < PATH_MAX - 64; ++at) {
+        if (needs_rank && at == extension) used += sprintf(path + used, ".%u", identity->rank);
+        if (*at != '%' || *++at == '%')
+            path[used++] = *at;
+        else if (*at == 'p' || *at == 'r')
+            used += sprintf(path + used, "%u", *at == 'p' ? identity->pid : identity->rank);
+        else
+            return warplog_fail(WARPLOG_BAD_ARGUMENT,
+                                "WARPLOG_OUT: \"%s\" has a %% that is not %%p, %%r or %%%%",
+                                pattern);
+        if (!*at) return WARPLOG_OK;
+    }
+    return warplog_fail(WARPLOG_BAD_ARGUMENT, "WARPLOG_OUT: the path is too long");
+}
+
+// False only if someone else holds the lock; a file system without locks holds none.
+static bool take_lock(int fd, int byte) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool is_locked(int fd, int byte) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// The collector of a program that has just died is worth a short wait.
+static bool take_writer_lock(int fd) {
+    for (int tries = 0; tries < 1000; ++tries) {
+        if (take_lock(fd, STORE_LOCK_WRITER)) return true;
+        if (is_locked(fd, STORE_LOCK_PROGRAM)) break;
+        usleep(5000);
+    }
+    return false;
+}
+
+static warplog_status refuse(const char *path, const char *cause) {
+    return warplog_fail(WARPLOG_IO_FAILED, "WARPLOG_OUT: cannot write %s: %s", path, cause);
+}
+
+static warplog_status move_aside(const char *path) {
+    char old[PATH_MAX + sizeof ".old"];
+    snprintf(old, sizeof old, "%s.old", path);
+    struct stat status;
+    if (lstat(old, &status) == 0 && status.st_size > 0) {
+        int fd = open(old, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        bool replaceable = fd >= 0 && store_is_log(fd) && !is_locked(fd, STORE_LOCK_WRITER);
+        if (fd >= 0) close(fd);
+        if (!replaceable)
+            return refuse(old, "the earlier log would go there, but it is in use or is not a log");
+    }
+    return rename(path, old) ? refuse(old, strerror(errno)) : WARPLOG_OK;
+}
+
+// Sets `ready` if `fd` is now an empty, locked file at `path`; otherwise the caller tries again.
+static warplog_status clear_the_way(int fd, char path[PATH_MAX], bool *ready) {
+    struct stat opened, named;
+    char absolute[PATH_MAX];
+    if (fstat(fd, &opened) || !S_ISREG(opened.st_mode))
+        return refuse(path,
+                      "it is not a regular file; \"stderr\" prints live, \"off\" keeps nothing");
+    if (!take_writer_lock(fd))
+        return refuse(path, "another process is writing it; put %p in the name");
+    if (fstat(fd, &opened) || !realpath(path, absolute) || stat(absolute, &named) ||
+        named.st_ino != opened.st_ino)
+        return WARPLOG_OK; // another process moved it meanwhile
+    memcpy(path, absolute, strlen(absolute) + 1);
+    *ready = opened.st_size == 0;
+    if (*ready) return WARPLOG_OK;
+    return store_is_log(fd) ? move_aside(path) : refuse(path, "it exists and is not a log");
+}
+
+static warplog_status open_for_program(const char *path, int writer_fd, output_file *file) {
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0) {
+        warplog_status status = refuse(path, strerror(errno));
+        close(writer_fd);
+        return status;
+    }
+    take_lock(fd, STORE_LOCK_PROGRAM);
+    *file = (output_file){writer_fd, fd};
+    return WARPLOG_OK;
+}
+
+warplog_status output_claim(char path[PATH_MAX], output_file *file) {
+    for (int tries = 0; tries < 8; ++tries) {
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
+        if (fd < 0)
+            return refuse(path, errno == ENOENT ? "its folder does not exist" : strerror(errno));
+        bool ready = false;
+        warplog_status status = clear_the_way(fd, path, &ready);
+        if (ready) return open_for_program(path, fd, file);
+        close(fd);
+        if (status) return status;
+    }
+    return refuse(path, "other processes keep replacing it");
+}
+
+warplog_status output_claim_nameless(output_file *file) {
+    int fd = memfd_create("warplog-live", MFD_CLOEXEC);
+    if (fd < 0) return refuse("stderr", strerror(errno));
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    take_lock(fd, STORE_LOCK_WRITER);
+    return open_for_program(path, fd, file);
+}

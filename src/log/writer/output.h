@@ -1,0 +1,23 @@
+// Where a log goes: its name, and the taking of that name.
+#ifndef WARPLOG_WRITER_OUTPUT_H
+#define WARPLOG_WRITER_OUTPUT_H
+
+#include "log/channel/message.h"
+
+// Fills in the pid, and the rank and job as MPI, torchrun or Slurm give them, and makes the path.
+warplog_status output_name(const char *pattern, store_identity *identity, char path[PATH_MAX]);
+
+// An empty file, opened twice: each opening holds the lock of its name (store.h).
+typedef struct output_file {
+    int writer_fd;
+    int program_fd;
+} output_file;
+
+// Takes `path`, and makes it absolute. An earlier log there becomes NAME.old. A file that is no
+// log, or that another process is writing, is refused.
+warplog_status output_claim(char path[PATH_MAX], output_file *file);
+
+// A file with no name, for live text.
+warplog_status output_claim_nameless(output_file *file);
+
+#endif

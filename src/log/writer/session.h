@@ -1,0 +1,26 @@
+// The process's one log. All of this is guarded by the session's lock.
+#ifndef WARPLOG_WRITER_SESSION_H
+#define WARPLOG_WRITER_SESSION_H
+
+#include "link.h"
+#include "settings.h"
+
+typedef struct session {
+    bool open;
+    settings settings;
+    uint32_t levels;
+    collector_link link;
+    int file_fd; // holds STORE_LOCK_PROGRAM
+    // The first thing that went wrong, for warplog_close to report.
+    warplog_status failure;
+    char failure_text[1024];
+} session;
+
+// The lock is recursive, since loading a library under it can register a unit.
+session *session_lock(void);
+void session_unlock(void);
+
+// Keeps `status` and the last error, if it is the first failure, and returns it.
+warplog_status session_remember(session *log, warplog_status status);
+
+#endif

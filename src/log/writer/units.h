@@ -1,0 +1,38 @@
+// The CUDA units and NVRTC modules of the process, each with a copy of the ring in every context.
+// The caller holds the session's lock, and has made the context in question current.
+#ifndef WARPLOG_WRITER_UNITS_H
+#define WARPLOG_WRITER_UNITS_H
+
+#include <warplog/detail/unit.h>
+
+#include "log/channel/driver.h"
+
+enum { MAX_CONTEXTS = 64 };
+
+// An attached context's place among them all, and a stream of it that waits for no other.
+typedef struct unit_context {
+    int index;
+    unsigned long long id;
+    CUstream stream;
+} unit_context;
+
+warplog_status units_add(const warplog_unit *unit);
+warplog_status units_add_module(CUmodule module, unsigned long long context_id);
+
+// Takes a unit or a module.
+void units_remove(const void *unit);
+
+// Whether any is not passive.
+bool units_want_gpu(void);
+
+// Fills the copies that are not yet filled. `filled` names one that is not passive, or is NULL.
+warplog_status units_fill(const unit_context *context, const warplog_ring *ring,
+                          const char **filled);
+
+// Sets `levels` in the filled copies; with `only`, in that unit's or module's alone.
+void units_set_levels(const unit_context *context, warplog_u32 levels, const void *only);
+
+// Counts all copies in the context at `index` as not filled. It needs no context to be current.
+void units_forget(int index);
+
+#endif
