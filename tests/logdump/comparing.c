@@ -70,6 +70,35 @@ static void a_record_of_one_run_only_is_named(void **state) {
     assert_contains(expect(1, "logdump diff b.wlog a.wlog"), "only the second run has it");
 }
 
+// Each run splits the lanes of one warp at random, as divergence does.
+static void lanes_may_group_in_any_way(void **state) {
+    (void)state;
+    static const char *const paths[] = {"a.wlog", "b.wlog", "c.wlog"};
+    uint32_t seed = 1;
+    for (int run = 0; run < 3; ++run) {
+        sample_log *log = sample_open(paths[run], NULL, 0);
+        int done[32] = {0};
+        for (int64_t time_ns = 0, left = 32 * 50; left; ++time_ns) {
+            seed = seed * 1664525 + 1013904223;
+            uint32_t lanes = time_ns % 3 ? ~0u : seed ^ seed >> 15, words[3 * 32] = {0}, count = 0;
+            for (int lane = 0; lane < 32; ++lane) {
+                if (done[lane] == 50) lanes &= ~(1u << lane);
+                if (lanes >> lane & 1) words[count++] = 100 * lane + done[lane]++;
+                if (lanes >> lane & 1 && run == 2 && words[count - 1] == 1730) words[count - 1] = 0;
+            }
+            if (lanes)
+                sample_add_words(log, &sample_step_site, (sample_origin){time_ns, .lanes = lanes},
+                                 words, 3 * count);
+            left -= count;
+        }
+        sample_close(log);
+    }
+    assert_string_equal(expect(0, "logdump diff a.wlog b.wlog"),
+                        "No difference in 1600 pairs of records.\n");
+    assert_contains(expect(1, "logdump diff --json b.wlog c.wlog"),
+                    "i is 1730 against 0\",\"count\":1,");
+}
+
 static void the_first_output_that_differs_comes_first(void **state) {
     (void)state;
     for (int run = 0; run < 2; ++run) {
@@ -113,6 +142,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(scheduling_is_no_difference),
                                        scratch_test(one_bit_is_a_difference_unless_tolerated),
                                        scratch_test(a_record_of_one_run_only_is_named),
+                                       scratch_test(lanes_may_group_in_any_way),
                                        scratch_test(the_first_output_that_differs_comes_first),
                                        scratch_test(the_odd_warp_of_a_live_log_comes_first)};
     return cmocka_run_group_tests(tests, NULL, NULL);

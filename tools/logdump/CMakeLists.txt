@@ -1,18 +1,9 @@
-get_target_property(library_sources warplog SOURCES)
-if(NOT library_sources MATCHES where_parse)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/src/log/query query)
-endif()
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(logdump ${sources})
-target_link_libraries(logdump PRIVATE warplog Threads::Threads m)
+target_link_libraries(logdump PRIVATE warplog warplog-collector Threads::Threads m)
 # For vectorize.h alone: the verbs use only the public API.
 target_include_directories(logdump PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(logdump PRIVATE -fno-trapping-math -fopenmp-simd)
-if(TARGET warplog-collector)
-  target_link_libraries(logdump PRIVATE warplog-collector)
-  target_compile_definitions(logdump PRIVATE LOGDUMP_HAS_COLLECTOR=1)
-endif()
 install(TARGETS logdump EXPORT warplog-targets)
 
 if(NOT CMAKE_CROSSCOMPILING)

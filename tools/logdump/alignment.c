@@ -1,5 +1,7 @@
 #include "alignment.h"
 
+#include "stream.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,28 +119,46 @@ static void number_actors(side *run) {
     free(all);
 }
 
-void advance_side(side *run) {
-    const warplog_record *record = &run->record;
-    if (!warplog_cursor_next(run->cursor, &run->record)) {
-        run->record.group = NULL;
-        return;
+// A record that belongs to no thread is offered alone, as lane 0.
+static void offer_records(const aligned_site *site, int number, lineage key,
+                          const warplog_group *group, pairing *p) {
+    EACH_RECORD(record, group) {
+        for (size_t i = 0; site->key_fields && site->key_fields[i]; ++i)
+            key.parts[i] = (uint64_t)field_integer(&record, site->key_fields[i]);
+        warplog_group alone = narrow_group(group, 1u << record.lane);
+        alone.lanes = 1;
+        pairing_offer(p, number, key, &alone);
     }
-    const warplog_batch *batch = record->batch;
+}
+
+void advance_side(side *run, int number, pairing *p) {
+    enum { ROWS_AT_ONCE = 4096 };
+    if (!run->groups_left)
+        run->groups_left = warplog_cursor_next_groups(run->cursor, ROWS_AT_ONCE, &run->groups);
+    p->has_ended[number] = !run->groups_left;
+    if (!run->groups_left) return;
+    run->groups_left -= 1;
+    const warplog_group *group = *run->groups++;
+    const warplog_batch *batch = group->batch;
     const aligned_site *site = &run->sites[batch->site_index];
     // Two single files are compared whatever their ranks.
-    run->key = (lineage){
-        warplog_reader_file(run->log.reader, 1) ? batch->file->rank : 0, site->identity, {0}};
-    for (size_t i = 0; site->key_fields && site->key_fields[i]; ++i)
-        run->key.parts[i] = (uint64_t)field_integer(record, site->key_fields[i]);
-    if (site->key_fields) return;
-    actor who = actor_of(record->group);
-    if (!run->recent || memcmp(&run->recent->who, &who, sizeof who) != 0)
-        run->recent = map_get(&run->ordinals, &who, sizeof who);
-    run->key.parts[0] = (uint64_t)batch->device;
-    run->key.parts[1] = run->recent->place;
-    if (batch->device == WARPLOG_HOST || batch->site->flags & WARPLOG_SITE_SUMMARY) return;
-    run->key.parts[2] = warplog_group_block(record->group);
-    run->key.parts[3] = record->group->warp * 32u + record->lane;
+    lineage key = {.rank = run->log.given->file_count > 2 ? batch->file->rank : 0,
+                   .identity = site->identity};
+    if (!site->key_fields) {
+        actor who = actor_of(group);
+        if (!run->recent || memcmp(&run->recent->who, &who, sizeof who) != 0)
+            run->recent = map_get(&run->ordinals, &who, sizeof who);
+        key.parts[0] = (uint64_t)batch->device;
+        key.parts[1] = run->recent->place;
+    }
+    if (site->key_fields || batch->device == WARPLOG_HOST ||
+        batch->site->flags & WARPLOG_SITE_SUMMARY) {
+        offer_records(site, number, key, group, p);
+        return;
+    }
+    key.parts[2] = warplog_group_block(group);
+    key.parts[3] = group->warp;
+    pairing_offer(p, number, key, group);
 }
 
 void align_sides(side sides[2]) {
@@ -151,8 +171,10 @@ void align_sides(side sides[2]) {
     for (side *run = sides; run < sides + 2; ++run) number_actors(run);
     sides[1].log.query.progress = NULL;
     for (side *run = sides; run < sides + 2; ++run) {
+        // The pairing is serial, and each thread of two cursors would take memory of its own.
+        run->log.query.threads = 1;
+        run->log.query.with_scopes = true;
         run->cursor = source_cursor(&run->log, NULL, NULL);
-        advance_side(run);
     }
 }
 

@@ -2,15 +2,9 @@
 #ifndef LOGDUMP_ALIGNMENT_H
 #define LOGDUMP_ALIGNMENT_H
 
-#include "map.h"
 #include "operation.h"
+#include "pairing.h"
 #include "source.h"
-
-// Records with one key are paired in the order in which they come. It has no padding.
-typedef struct lineage {
-    uint32_t rank, identity;
-    uint64_t parts[4];
-} lineage;
 
 typedef struct aligned_site {
     uint32_t identity; // from 1, and the same in both runs; it survives edits that move lines
@@ -26,13 +20,15 @@ typedef struct side {
     map ordinals; // of launches and of host threads
     const struct ordinal *recent;
     warplog_cursor *cursor;
-    warplog_record record; // `group` is NULL at the end
-    lineage key;
+    const warplog_group *const *groups;
+    size_t groups_left;
 } side;
 
-// Prepares both sides, whose logs are open, and moves them to their first records.
+// Prepares both sides, whose logs are open.
 void align_sides(side sides[2]);
-void advance_side(side *run);
+
+// Offers the side's next group, or notes its end.
+void advance_side(side *run, int number, pairing *p);
 
 // Frees all but the log.
 void finish_side(side *run);

@@ -192,11 +192,16 @@ static void gather_crowds(survey *s, map *crowds) {
 }
 
 static void quote(warplog_text *text, source *log, const printer *lines, moment when) {
-    warplog_record record;
-    warplog_cursor *cursor = seek_record(log, when, &record);
-    if (record.group) {
+    warplog_query whole = log->query;
+    log->query.time_ns = (warplog_range){true, when.time_ns, when.time_ns};
+    log->query.with_scopes = true;
+    warplog_cursor *cursor = source_cursor(log, NULL, NULL);
+    log->query = whole;
+    for (warplog_record record; warplog_cursor_next(cursor, &record);) {
+        if (compare_moments(moment_of(&record), when) != 0) continue;
         put(text, lines->json ? ",\"record\":" : "  ");
         put_record_line(text, lines, &record);
+        break;
     }
     source_close_cursor(cursor);
 }

@@ -46,9 +46,7 @@ static void carry_on(int signal_number) {
 
 int main(int argc, char **argv) {
     const char *first = argc > 1 ? argv[1] : "";
-#if LOGDUMP_HAS_COLLECTOR
     if (strcmp(first, "collect") == 0) return collect_main(argc - 1, argv + 1);
-#endif
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = carry_on}, NULL);
     const verb *chosen = find_verb(first);
     if (chosen) return run_with(chosen, argv + 2);

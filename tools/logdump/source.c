@@ -277,18 +277,6 @@ int compare_moments(moment a, moment b) {
     return 0;
 }
 
-warplog_cursor *seek_record(source *log, moment when, warplog_record *record) {
-    warplog_query whole = log->query;
-    log->query.time_ns = (warplog_range){true, when.time_ns, when.time_ns};
-    log->query.with_scopes = true;
-    warplog_cursor *cursor = source_cursor(log, NULL, NULL);
-    log->query = whole;
-    while (warplog_cursor_next(cursor, record))
-        if (compare_moments(moment_of(record), when) == 0) return cursor;
-    record->group = NULL;
-    return cursor;
-}
-
 static bool count_batch(void *context, unsigned worker, const warplog_batch *batch) {
     (void)worker;
     __atomic_fetch_add((uint64_t *)context + batch->site_index, batch->rows, __ATOMIC_RELAXED);

@@ -59,9 +59,6 @@ typedef struct moment {
 moment moment_of(const warplog_record *record);
 int compare_moments(moment a, moment b);
 
-// Finds a record again, with its scopes, or sets `group` to NULL. It lasts until the cursor closes.
-warplog_cursor *seek_record(source *log, moment when, warplog_record *record);
-
 // The records of each site that meet the query, by site index, to be freed.
 uint64_t *source_counts(source *log);
 

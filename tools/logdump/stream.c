@@ -57,11 +57,28 @@ static bool take_slice(round *work, size_t *first, size_t *end) {
     return *end > *first;
 }
 
+// Groups that are neighbours in time lie far apart in memory.
+static void prefetch_ahead(const round *work, size_t at) {
+    enum { GROUPS_AHEAD = 4, MOST_COLUMNS = 8 };
+    if (at + 2 * GROUPS_AHEAD >= work->count) return;
+    __builtin_prefetch(work->groups[at + 2 * GROUPS_AHEAD]);
+    __builtin_prefetch(&work->groups[at + 2 * GROUPS_AHEAD]->rows);
+    const warplog_group *group = work->groups[at + GROUPS_AHEAD];
+    for (uint32_t i = 0; i < group->batch->site->field_count && i < MOST_COLUMNS; ++i) {
+        const warplog_column *column = &group->batch->columns[i];
+        if (!column->data || column->field->rank) continue;
+        const char *data = (const char *)column->data + group->first_row * column->step_bytes;
+        for (size_t line = 0; line < 3 && line * 64 < group->rows * column->step_bytes; ++line)
+            __builtin_prefetch(data + line * 64);
+    }
+}
+
 static void *format_slices(void *argument) {
     worker *self = argument;
     round *work = self->work;
     for (size_t first, end; take_slice(work, &first, &end);)
         for (size_t i = first; i < end; ++i) {
+            prefetch_ahead(work, i);
             bool is_cut = work->cut.rows && i + 1 == work->count;
             work->to->format(work->to->context, &self->space,
                              is_cut ? &work->cut : work->groups[i]);

@@ -1,0 +1,244 @@
+// Times logdump's verbs as users run them, on a log of an int and two floats in $TMPDIR, and checks
+// what they print. Usage: bench_logdump [--json] [RECORDS]
+#include <format/sample_log.h>
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <math.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SAMPLE_RECORDS = 1 << 21, CHECKED_RECORDS = 10000, SCAN_TARGET = 50 };
+
+static char tool[PATH_MAX], log_path[PATH_MAX];
+static uint64_t records = 100000000;
+
+typedef struct measure {
+    double cpu_s, wall_s, peak_mib;
+} measure;
+
+static void require(bool holds, const char *what) {
+    if (holds) return;
+    fprintf(stderr, "bench_logdump: wrong result: %s\n", what);
+    unlink(log_path);
+    exit(1);
+}
+
+static double now_s(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// Runs a verb with the log as "$1". Its output goes to `out`, to be freed, or else nowhere.
+static measure run(const char *words, unsigned threads, char **out) {
+    char command[512];
+    snprintf(command, sizeof command, "exec \"$0\" %s -j%u \"$1\"", words, threads);
+    FILE *sink = out ? tmpfile() : fopen("/dev/null", "w");
+    require(sink, "no temporary file");
+    double start_s = now_s(CLOCK_MONOTONIC);
+    pid_t child = fork();
+    if (!child) {
+        dup2(fileno(sink), STDOUT_FILENO);
+        execl("/bin/sh", "sh", "-c", command, tool, log_path, (char *)NULL);
+        _exit(127);
+    }
+    int status = -1;
+    struct rusage usage = {0};
+    wait4(child, &status, 0, &usage);
+    double wall_s = now_s(CLOCK_MONOTONIC) - start_s;
+    require(status == 0, command);
+    size_t room = 0;
+    rewind(sink);
+    if (out) *out = NULL, require(getdelim(out, &room, 0, sink) > 0, command);
+    fclose(sink);
+    return (measure){(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                         1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec),
+                     wall_s, (double)usage.ru_maxrss / 1024};
+}
+
+__attribute__((format(printf, 3, 4))) static measure
+run_expecting(const char *words, unsigned threads, const char *format, ...) {
+    char expected[128], *out = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(expected, sizeof expected, format, arguments);
+    va_end(arguments);
+    measure taken = run(words, threads, &out);
+    require(strstr(out, expected), expected);
+    free(out);
+    return taken;
+}
+
+// ---- The same lines from fprintf, which needs nine digits for a float to read back ----
+
+typedef void line_writer(FILE *to, int i, double x, double y);
+
+static void write_text(FILE *to, int i, double x, double y) {
+    fprintf(to, "%3d.%09d info  step step.cu:5 gpu%d #%d b%d t%-7d i=%d x=%.9g y=%.9g\n", 0,
+            i / 32 * 10, 0, 1, i / 256, i % 256, i, x, y);
+}
+
+static void write_json(FILE *to, int i, double x, double y) {
+    fprintf(to,
+            "{\"time_ns\":%d,\"level\":\"info\",\"event\":\"step\",\"file\":\"step.cu\",\"line\":5,"
+            "\"rank\":0,"
+            "\"device\":%d,\"launch\":%d,\"block\":[%d,%d,%d],\"thread\":[%d,%d,%d],\"fields\":{"
+            "\"i\":%d,\"x\":%.9g,\"y\":%.9g}}\n",
+            i / 32 * 10, 0, 1, i / 256, 0, 0, i % 256, 0, 0, i, x, y);
+}
+
+static void write_csv(FILE *to, int i, double x, double y) {
+    fprintf(to, "%d,info,step,step.cu,5,0,%d,%d,,%d,%d,%d,%d,%d,%d,,,%d,%.9g,%.9g\n", i / 32 * 10,
+            0, 1, i / 256, 0, 0, i % 256, 0, 0, i, x, y);
+}
+
+static void write_lines(FILE *to, line_writer *write_line, int count) {
+    for (int i = 0; i < count; ++i)
+        write_line(to, i, sample_random((uint64_t)i, 0), sample_random((uint64_t)i, 1));
+}
+
+// The same words and the same floats, however those are spelled or padded.
+static bool read_alike(char *a, char *b) {
+    for (a += strspn(a, " "), b += strspn(b, " "); *a && *b;
+         a += strspn(a, " "), b += strspn(b, " ")) {
+        bool is_number = *a >= '0' && *a <= '9';
+        if (is_number ? strtof(a, &a) != strtof(b, &b) : *a++ != *b++) return false;
+    }
+    return !*a;
+}
+
+static double fprintf_rate(const char *words, line_writer *write_line) {
+    char command[128], *expected = NULL, *out = NULL;
+    size_t bytes = 0;
+    FILE *memory = open_memstream(&expected, &bytes);
+    write_lines(memory, write_line, CHECKED_RECORDS);
+    fclose(memory);
+    snprintf(command, sizeof command, "%s --where 'i >= 0' --until %dns", words, CHECKED_RECORDS);
+    run(command, 2, &out);
+    require(read_alike(expected, write_line == write_csv ? strchr(out, '\n') + 1 : out), words);
+    free(expected), free(out);
+
+    FILE *sink = fopen("/dev/null", "w");
+    require(sink, "no /dev/null");
+    double start_s = now_s(CLOCK_PROCESS_CPUTIME_ID);
+    write_lines(sink, write_line, SAMPLE_RECORDS);
+    fclose(sink);
+    return SAMPLE_RECORDS / (now_s(CLOCK_PROCESS_CPUTIME_ID) - start_s) * 1e-6;
+}
+
+// ---- Rows ----
+
+static double peak_mib;
+
+static double millions_a_second(double seconds) {
+    return (double)records / seconds * 1e-6;
+}
+
+static void row(const char *name, const char *unit, double value, const char *baseline_name,
+                double baseline) {
+    printf("%-40s %10.2f %-20s %s %.2f\n", name, value, unit, baseline_name, baseline);
+}
+
+static void report(const char *name, measure alone, measure together, unsigned cores,
+                   const char *baseline_name, double baseline) {
+    char label[96];
+    row(name, "M records/CPU s", millions_a_second(alone.cpu_s), baseline_name, baseline);
+    snprintf(label, sizeof label, "%s, %u threads", name, cores);
+    row(label, "M records/s", millions_a_second(together.wall_s), "one thread",
+        millions_a_second(alone.wall_s));
+    peak_mib = fmax(peak_mib, fmax(alone.peak_mib, together.peak_mib));
+}
+
+static void time_scans(unsigned cores) {
+    uint64_t rare = 0;
+    for (uint64_t i = 0; i < records; ++i)
+        rare += sample_random(i, 0) < 0x1p-12f && sample_random(i, 1) > 0.5f;
+    const struct {
+        const char *name, *words, *before;
+        uint64_t count;
+    } scans[] = {{"stats", "stats --json", "\"name\":\"y\",\"count\":", records},
+                 {"check", "check", "Nothing found in ", records},
+                 {"selective --where", "info --json --where 'x < 0.000244140625 && y > 0.5'",
+                  "{\"records\":", rare},
+                 {"last", "last --json", "\"count\":", (records + 31) / 32},
+                 {"report", "report", "Nothing found in ", records},
+                 {"diff", "diff \"$1\"", "No difference in ", records}};
+    for (size_t i = 0; i < sizeof scans / sizeof *scans; ++i) {
+        measure alone =
+            run_expecting(scans[i].words, 1, "%s%" PRIu64, scans[i].before, scans[i].count);
+        measure together =
+            run_expecting(scans[i].words, cores, "%s%" PRIu64, scans[i].before, scans[i].count);
+        double others_mib = peak_mib;
+        report(scans[i].name, alone, together, cores, i < 3 ? "target" : "",
+               i < 3 ? SCAN_TARGET : 0);
+        if (strcmp(scans[i].name, "last") != 0) continue;
+        row("last, memory", "bytes a warp", together.peak_mib * (1 << 20) / (double)scans[i].count,
+            "", 0);
+        peak_mib = others_mib;
+    }
+}
+
+static void time_lines(unsigned cores) {
+    static const struct {
+        const char *words;
+        line_writer *write_line;
+    } forms[] = {{"cat", write_text},
+                 {"cat --json", write_json},
+                 {"export --format csv", write_csv},
+                 {"export --format npy", NULL}};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; ++i) {
+        double baseline =
+            forms[i].write_line ? fprintf_rate(forms[i].words, forms[i].write_line) : 0;
+        measure alone = run(forms[i].words, 1, NULL);
+        report(forms[i].words, alone, run(forms[i].words, cores, NULL), cores,
+               baseline ? "fprintf" : "", baseline);
+    }
+}
+
+static void time_answers(unsigned cores) {
+    char range[96];
+    uint64_t middle = records / 64;
+    snprintf(range, sizeof range, "cat --since %" PRIu64 "0ns --until %" PRIu64 "0ns", middle,
+             middle + 10);
+    row("info", "ms", 1e3 * run_expecting("info", cores, "%" PRIu64, records).wall_s, "", 0);
+    row("--head 10", "ms", 1e3 * run_expecting("cat --head 10", cores, " i=9 ").wall_s, "", 0);
+    row("--tail 10", "ms",
+        1e3 * run_expecting("cat --tail 10", cores, " i=%" PRIu64 " ", records - 10).wall_s, "", 0);
+    row("a narrow time range", "ms",
+        1e3 * run_expecting(range, cores, " i=%" PRIu64 " ", 32 * middle).wall_s, "", 0);
+}
+
+int main(int argc, char **argv) {
+    for (int i = 1; i < argc; ++i)
+        if (argv[i][0] != '-') records = strtoull(argv[i], NULL, 10);
+    require(records >= 100000 && records <= INT_MAX, "RECORDS is outside 100000 to 2147483647");
+    char self[PATH_MAX];
+    require(realpath("/proc/self/exe", self), "no /proc");
+    snprintf(tool, sizeof tool, "%s/../bin/logdump", dirname(self));
+    const char *folder = getenv("TMPDIR");
+    snprintf(log_path, sizeof log_path, "%s/warplog-bench-%d.wlog", folder ? folder : P_tmpdir,
+             getpid());
+    cpu_set_t set;
+    unsigned cores = sched_getaffinity(0, sizeof set, &set) ? 1
+                     : CPU_COUNT(&set) < 8                  ? (unsigned)CPU_COUNT(&set)
+                                                            : 8;
+
+    sample_log *log = sample_open(log_path, NULL, 0);
+    sample_add_steps(log, 0, records);
+    sample_close(log);
+    time_scans(cores);
+    time_lines(cores);
+    time_answers(cores);
+    row("peak memory of the other verbs", "MiB", peak_mib, "limit", 256);
+    return unlink(log_path);
+}
