@@ -1,5 +1,5 @@
 if(TARGET warplog-sample-log)
   add_executable(bench_logdump verbs.c)
-  target_link_libraries(bench_logdump PRIVATE warplog-sample-log m)
+  target_link_libraries(bench_logdump PRIVATE warplog-sample-log warplog-bench-support m)
   add_dependencies(bench_logdump logdump)
 endif()

@@ -1,8 +1,8 @@
 // Times logdump's verbs as users run them, on a log of an int and two floats in $TMPDIR, and checks
 // what they print. Usage: bench_logdump [--json] [RECORDS]
 #include <format/sample_log.h>
+#include <support/table.h>
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
@@ -26,17 +26,12 @@ typedef struct measure {
     double cpu_s, wall_s, peak_mib;
 } measure;
 
-static void require(bool holds, const char *what) {
-    if (holds) return;
-    fprintf(stderr, "bench_logdump: wrong result: %s\n", what);
+static void remove_log(void) {
     unlink(log_path);
-    exit(1);
 }
 
-static double now_s(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+static double cpu_s(void) {
+    return (double)clock() / CLOCKS_PER_SEC;
 }
 
 // Runs a verb with the log as "$1". Its output goes to `out`, to be freed, or else nowhere.
@@ -44,8 +39,8 @@ static measure run(const char *words, unsigned threads, char **out) {
     char command[512];
     snprintf(command, sizeof command, "exec \"$0\" %s -j%u \"$1\"", words, threads);
     FILE *sink = out ? tmpfile() : fopen("/dev/null", "w");
-    require(sink, "no temporary file");
-    double start_s = now_s(CLOCK_MONOTONIC);
+    if (!sink) abort();
+    double start_s = table_seconds();
     pid_t child = fork();
     if (!child) {
         dup2(fileno(sink), STDOUT_FILENO);
@@ -55,11 +50,11 @@ static measure run(const char *words, unsigned threads, char **out) {
     int status = -1;
     struct rusage usage = {0};
     wait4(child, &status, 0, &usage);
-    double wall_s = now_s(CLOCK_MONOTONIC) - start_s;
-    require(status == 0, command);
+    double wall_s = table_seconds() - start_s;
+    table_require(status == 0, command);
     size_t room = 0;
     rewind(sink);
-    if (out) *out = NULL, require(getdelim(out, &room, 0, sink) > 0, command);
+    if (out) *out = NULL, table_require(getdelim(out, &room, 0, sink) > 0, command);
     fclose(sink);
     return (measure){(double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
                          1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec),
@@ -74,7 +69,7 @@ run_expecting(const char *words, unsigned threads, const char *format, ...) {
     vsnprintf(expected, sizeof expected, format, arguments);
     va_end(arguments);
     measure taken = run(words, threads, &out);
-    require(strstr(out, expected), expected);
+    table_require(strstr(out, expected), expected);
     free(out);
     return taken;
 }
@@ -125,15 +120,16 @@ static double fprintf_rate(const char *words, line_writer *write_line) {
     fclose(memory);
     snprintf(command, sizeof command, "%s --where 'i >= 0' --until %dns", words, CHECKED_RECORDS);
     run(command, 2, &out);
-    require(read_alike(expected, write_line == write_csv ? strchr(out, '\n') + 1 : out), words);
+    table_require(read_alike(expected, write_line == write_csv ? strchr(out, '\n') + 1 : out),
+                  words);
     free(expected), free(out);
 
     FILE *sink = fopen("/dev/null", "w");
-    require(sink, "no /dev/null");
-    double start_s = now_s(CLOCK_PROCESS_CPUTIME_ID);
+    if (!sink) abort();
+    double start_s = cpu_s();
     write_lines(sink, write_line, SAMPLE_RECORDS);
     fclose(sink);
-    return SAMPLE_RECORDS / (now_s(CLOCK_PROCESS_CPUTIME_ID) - start_s) * 1e-6;
+    return SAMPLE_RECORDS / (cpu_s() - start_s) * 1e-6;
 }
 
 // ---- Rows ----
@@ -146,15 +142,18 @@ static double millions_a_second(double seconds) {
 
 static void row(const char *name, const char *unit, double value, const char *baseline_name,
                 double baseline) {
-    printf("%-40s %10.2f %-20s %s %.2f\n", name, value, unit, baseline_name, baseline);
+    char label[128];
+    snprintf(label, sizeof label, "logdump %s", name);
+    table_print((table_row){label, unit, value, baseline ? baseline_name : NULL, baseline, 0,
+                            !strchr(unit, '/')});
 }
 
 static void report(const char *name, measure alone, measure together, unsigned cores,
                    const char *baseline_name, double baseline) {
     char label[96];
-    row(name, "M records/CPU s", millions_a_second(alone.cpu_s), baseline_name, baseline);
+    row(name, "M/CPU s", millions_a_second(alone.cpu_s), baseline_name, baseline);
     snprintf(label, sizeof label, "%s, %u threads", name, cores);
-    row(label, "M records/s", millions_a_second(together.wall_s), "one thread",
+    row(label, "M/s", millions_a_second(together.wall_s), "one thread",
         millions_a_second(alone.wall_s));
     peak_mib = fmax(peak_mib, fmax(alone.peak_mib, together.peak_mib));
 }
@@ -182,8 +181,8 @@ static void time_scans(unsigned cores) {
         report(scans[i].name, alone, together, cores, i < 3 ? "target" : "",
                i < 3 ? SCAN_TARGET : 0);
         if (strcmp(scans[i].name, "last") != 0) continue;
-        row("last, memory", "bytes a warp", together.peak_mib * (1 << 20) / (double)scans[i].count,
-            "", 0);
+        row("last, memory", "B a warp", together.peak_mib * (1 << 20) / (double)scans[i].count, "",
+            0);
         peak_mib = others_mib;
     }
 }
@@ -211,19 +210,20 @@ static void time_answers(unsigned cores) {
     snprintf(range, sizeof range, "cat --since %" PRIu64 "0ns --until %" PRIu64 "0ns", middle,
              middle + 10);
     row("info", "ms", 1e3 * run_expecting("info", cores, "%" PRIu64, records).wall_s, "", 0);
-    row("--head 10", "ms", 1e3 * run_expecting("cat --head 10", cores, " i=9 ").wall_s, "", 0);
-    row("--tail 10", "ms",
+    row("cat --head 10", "ms", 1e3 * run_expecting("cat --head 10", cores, " i=9 ").wall_s, "", 0);
+    row("cat --tail 10", "ms",
         1e3 * run_expecting("cat --tail 10", cores, " i=%" PRIu64 " ", records - 10).wall_s, "", 0);
-    row("a narrow time range", "ms",
+    row("cat, a narrow time range", "ms",
         1e3 * run_expecting(range, cores, " i=%" PRIu64 " ", 32 * middle).wall_s, "", 0);
 }
 
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; ++i)
         if (argv[i][0] != '-') records = strtoull(argv[i], NULL, 10);
-    require(records >= 100000 && records <= INT_MAX, "RECORDS is outside 100000 to 2147483647");
+    table_require(records >= 100000 && records <= INT_MAX,
+                  "RECORDS is outside 100000 to 2147483647");
     char self[PATH_MAX];
-    require(realpath("/proc/self/exe", self), "no /proc");
+    table_require(realpath("/proc/self/exe", self), "no /proc");
     snprintf(tool, sizeof tool, "%s/../bin/logdump", dirname(self));
     const char *folder = getenv("TMPDIR");
     snprintf(log_path, sizeof log_path, "%s/warplog-bench-%d.wlog", folder ? folder : P_tmpdir,
@@ -233,12 +233,14 @@ int main(int argc, char **argv) {
                      : CPU_COUNT(&set) < 8                  ? (unsigned)CPU_COUNT(&set)
                                                             : 8;
 
+    table_begin(argc, argv);
+    atexit(remove_log);
     sample_log *log = sample_open(log_path, NULL, 0);
     sample_add_steps(log, 0, records);
     sample_close(log);
     time_scans(cores);
     time_lines(cores);
     time_answers(cores);
-    row("peak memory of the other verbs", "MiB", peak_mib, "limit", 256);
-    return unlink(log_path);
+    row("peak memory, but for last", "MiB", peak_mib, "limit", 256);
+    return 0;
 }
