@@ -14,6 +14,8 @@ foreach(part src/kernels src/containers tools/logdump tools/sparse)
   endif()
 endforeach()
 
+include(cmake/install.cmake)
+
 if(WARPLOG_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
