@@ -144,6 +144,19 @@ static void keep_follows_a_moved_file_and_spares_its_old_name(void **state) {
     warplog_reader_close(reader);
 }
 
+static void keep_can_be_told_to_let_no_more_go(void **state) {
+    (void)state;
+    sample_log *log = sample_open("a.wlog", NULL, 20000);
+    sample_add_steps(log, 0, 32000);
+    sample_settle(log);
+    sample_keep_all(log);
+    sample_add_steps(log, 32000, 32000);
+    sample_close(log);
+    warplog_reader *reader = open_log("a.wlog");
+    assert_in_range(read_steps(reader, NULL).first, 1, 31999);
+    warplog_reader_close(reader);
+}
+
 static store *open_store(const char *path) {
     store *to;
     int fd = open(path, O_RDWR | O_CREAT, 0666);
@@ -243,6 +256,7 @@ int main(void) {
         scratch_test(opening_waits_for_a_dead_programs_collector),
         scratch_test(keep_bounds_the_file_and_counts_what_it_lets_go),
         scratch_test(keep_follows_a_moved_file_and_spares_its_old_name),
+        scratch_test(keep_can_be_told_to_let_no_more_go),
         scratch_test(builders_share_a_file_and_leave_no_gap),
         scratch_test(after_a_failed_write_the_file_is_never_whole)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -127,6 +127,10 @@ void sample_settle(sample_log *log) {
     require(!store_builder_flush(log->builder) && !store_settle(log->to), "cannot settle");
 }
 
+void sample_keep_all(sample_log *log) {
+    store_keep_all(log->to);
+}
+
 void sample_release_program(sample_log *log) {
     if (log->program_fd >= 0) close(log->program_fd);
     log->program_fd = -1;

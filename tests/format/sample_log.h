@@ -39,6 +39,9 @@ void sample_note(sample_log *log, store_note note);
 // Ends the chunk and settles, which shows it to readers.
 void sample_settle(sample_log *log);
 
+// As store_keep_all.
+void sample_keep_all(sample_log *log);
+
 // Gives up the program's lock, as its death would.
 void sample_release_program(sample_log *log);
 

@@ -210,6 +210,12 @@ warplog_status store_settle(store *to) {
     return status;
 }
 
+void store_keep_all(store *to) {
+    pthread_mutex_lock(&to->note_lock);
+    to->keep_bytes = 0;
+    pthread_mutex_unlock(&to->note_lock);
+}
+
 warplog_status store_end(store *to, int64_t time_ns, uint32_t end_flags, const char *ending) {
     warplog_status status = store_settle(to);
     if (status) return status;

@@ -80,6 +80,9 @@ warplog_status store_add_note(store *to, const store_note *note);
 // it is time to, which takes as long as copying the rest. No builder may be running.
 warplog_status store_settle(store *to);
 
+// Lets nothing more go, whatever `keep_bytes` was. Safe beside running builders.
+void store_keep_all(store *to);
+
 // Settles, then marks the log whole. `ending` says how the program ended: "closed", "exited with
 // status 1, without closing the log", "killed by SIGSEGV". After any failed write, this and all
 // later writes fail too, and the file is never marked whole.
