@@ -12,6 +12,12 @@
 
 static char scratch[PATH_MAX];
 
+int has_gpu(void) {
+    if (access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0) return 1;
+    puts("skipped: this machine has no NVIDIA GPU");
+    return 0;
+}
+
 static void put_build_on_path(void) {
     static int done;
     if (done++) return;

@@ -15,6 +15,9 @@ extern "C" {
 
 enum { EXIT_SKIPPED = 77 };
 
+// Whether the machine has an NVIDIA driver. If not, it prints that the tests are skipped.
+int has_gpu(void);
+
 // A cmocka set-up and tear-down. Between them the working folder is a new, empty one, and PATH
 // starts with the build's tools, tests and examples.
 int scratch_enter(void **state);

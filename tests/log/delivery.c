@@ -1,0 +1,134 @@
+// Records get through full rings: all of them, or else exactly counted.
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "outcome.h"
+#include "writers.h"
+
+static unsigned flood(void) {
+    return on_gpu ? 1 << 24 : 1 << 20;
+}
+
+static outcome run_flood(const char *variables, unsigned count) {
+    char all[256], steps[64];
+    snprintf(all, sizeof all, "WARPLOG_RING_SIZE=%s %s", on_gpu ? "1M" : "64K", variables);
+    snprintf(steps, sizeof steps, "open burst=%u close", count);
+    assert_string_equal(run(all, steps).out, "");
+    return read_outcome("run.wlog");
+}
+
+static void waiting_delivers_every_record_once(void **state) {
+    (void)state;
+    outcome log = run_flood("", flood());
+    assert_int_equal(log.unbroken, flood());
+    assert_int_equal(log.totals.records, flood());
+    assert_true(log.whole && log.state == WARPLOG_STATE_CLOSED);
+}
+
+static void waiting_works_while_launches_block(void **state) {
+    (void)state;
+    assert_int_equal(run_flood("CUDA_LAUNCH_BLOCKING=1", flood() / 8).unbroken, flood() / 8);
+}
+
+static void dropping_counts_exactly(void **state) {
+    (void)state;
+    outcome log = run_flood("WARPLOG_WHEN_FULL=drop", flood());
+    assert_true(log.totals.lost > 0 && log.bursts > 0);
+    assert_int_equal(log.bursts + log.totals.lost, flood());
+    shell_result cat =
+        shell("logdump cat --json run.wlog >all; echo $?; grep -m1 warplog.lost all");
+    assert_contains(cat.out, "3\n");
+    assert_contains(cat.out, "\"records\":");
+}
+
+static void dropping_loses_nothing_that_fits(void **state) {
+    (void)state;
+    assert_string_equal(run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=64K",
+                            "open $(for i in $(seq 40); do echo burst=768 flush; done) close")
+                            .out,
+                        "");
+    assert_int_equal(read_outcome("run.wlog").unbroken, 40 * 768);
+}
+
+static bool check_wide(void *count, unsigned worker, const warplog_batch *batch) {
+    (void)worker;
+    for (uint32_t row = 0; row < batch->rows; ++row) {
+        uint32_t i = ((const uint32_t *)batch->columns[0].data)[row];
+        warplog_value value = warplog_column_value(&batch->columns[1], row);
+        const uint32_t *words = value.data;
+        bool right = value.count == WIDE_WORDS - i % 7;
+        for (uint32_t j = i % 97; right && j < value.count; j += 97) right = words[j] == j;
+        *(uint64_t *)count += right;
+    }
+    return true;
+}
+
+static void assert_wide(uint64_t expected) {
+    const char *path = "run.wlog";
+    warplog_reader *reader;
+    uint64_t count = 0;
+    assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_OK);
+    assert_int_equal(warplog_reader_scan(reader, NULL, 1, check_wide, &count), WARPLOG_OK);
+    assert_true(warplog_reader_is_whole(reader));
+    warplog_reader_close(reader);
+    assert_int_equal(count, expected);
+}
+
+static void a_warp_larger_than_a_shard_gets_through(void **state) {
+    (void)state;
+    assert_string_equal(run("WARPLOG_RING_SIZE=64K", "open wide=100 close").out, "");
+    assert_wide(100);
+}
+
+static void positions_pass_four_gigabytes(void **state) {
+    (void)state;
+#if defined(GPU_RING_IS_HOST) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip(); // it takes a minute across PCIe or under a sanitizer; the other builds run it
+#endif
+    assert_string_equal(run("", "open wide=135000 close").out, "");
+    assert_wide(135000);
+}
+
+static void a_flight_recorder_keeps_the_newest(void **state) {
+    (void)state;
+    assert_string_equal(run("WARPLOG_KEEP=256K", "open burst=1048576 flush burst=256 close").out,
+                        "");
+    struct stat file;
+    assert_int_equal(stat("run.wlog", &file), 0);
+    assert_in_range(file.st_size, 100 << 10, 1 << 20);
+    outcome log = read_outcome("run.wlog");
+    assert_int_equal(log.bursts + log.totals.let_go, 1048576 + 256);
+    assert_string_equal(shell("logdump cat --where 'i >= 1048576' run.wlog | wc -l").out, "256\n");
+}
+
+static void stopping_keeps_the_lead_up(void **state) {
+    (void)state;
+    const char *const cases[][2] = {{"WARPLOG_KEEP=64K WARPLOG_STOP_ON=not_finite", "error nan"},
+                                    {"WARPLOG_KEEP=64K WARPLOG_STOP_ON=error", "nan error"}};
+    for (int i = 0; i < 2; ++i) {
+        char steps[256];
+        snprintf(steps, sizeof steps,
+                 "open burst=102400 flush burst=256 %s flush sleep=5 burst=1048576 close",
+                 cases[i][1]);
+        assert_string_equal(run(cases[i][0], steps).out, "");
+        outcome log = read_outcome("run.wlog");
+        assert_int_equal(log.bursts + log.totals.let_go, 102400 + 256);
+        assert_int_equal(count_event("run.wlog", "odd"), 2);
+        assert_string_equal(shell("logdump cat --where 'i >= 102400' run.wlog | grep -c burst").out,
+                            "256\n");
+        assert_contains(shell("logdump cat run.wlog | tail -n 1").out,
+                        i ? "an error in" : "not finite");
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {scratch_test(waiting_delivers_every_record_once),
+                                       scratch_test(waiting_works_while_launches_block),
+                                       scratch_test(dropping_counts_exactly),
+                                       scratch_test(dropping_loses_nothing_that_fits),
+                                       scratch_test(a_warp_larger_than_a_shard_gets_through),
+                                       scratch_test(positions_pass_four_gigabytes),
+                                       scratch_test(a_flight_recorder_keeps_the_newest),
+                                       scratch_test(stopping_keeps_the_lead_up)};
+    return can_run() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
+}

@@ -1,0 +1,100 @@
+// A program that does what its arguments say, step by step, for tests to watch from outside:
+//     log_program open burst=1000 flush signal=9
+// A call that fails prints its step and its error, and makes the exit status 1.
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../support/collector.h"
+#include "writers.h"
+
+static unsigned logged;
+
+static void burst(unsigned count) {
+    write_burst(logged, count);
+    logged += count;
+}
+
+static void burst_at_exit(void) {
+    burst(BLOCK_THREADS);
+}
+
+// Logs until it is killed, keeping in the file "progress" how many records are finished.
+static void log_for_ever(void) {
+    int fd = open("progress.new", O_RDWR | O_CREAT, 0600);
+    if (fd < 0 || ftruncate(fd, sizeof logged)) abort();
+    volatile unsigned *progress = mmap(NULL, sizeof logged, PROT_WRITE, MAP_SHARED, fd, 0);
+    rename("progress.new", "progress");
+    for (;; *progress = logged) {
+        burst(8 * BLOCK_THREADS);
+        wait_for_writers();
+    }
+}
+
+// The child logs, and exits in the ordinary way; with a path, it opens a log of its own first.
+static warplog_status log_in_child(const char *path) {
+    int status;
+    if (fork() == 0) {
+        if (*path && warplog_open(&(warplog_options){.out = path})) exit(1);
+        WARPLOG_INFO("child", 1);
+        exit(0);
+    }
+    bool one_child = wait(&status) > 0 && status == 0 && wait(NULL) < 0;
+    return one_child ? WARPLOG_OK : warplog_fail(WARPLOG_BAD_STATE, "not one sound child");
+}
+
+static warplog_status take_step(const char *step, const char *value) {
+    unsigned number = (unsigned)strtoul(value, NULL, 10);
+#define IS(name) (!strcmp(step, name))
+    if (IS("open")) return warplog_open(*value ? &(warplog_options){.out = value} : NULL);
+    if (IS("close")) return warplog_close();
+    if (IS("close_now")) return warplog_close_now();
+    if (IS("flush")) return warplog_flush();
+    if (IS("attach")) return warplog_attach();
+    if (IS("filter")) return warplog_set_filter(value);
+    if (IS("note")) return warplog_note("remark", value);
+    if (IS("begin")) return warplog_scope_begin(value, logged);
+    if (IS("end")) return warplog_scope_end();
+    if (IS("fork")) return log_in_child(value);
+    if (IS("burst")) burst(number);
+    if (IS("wide")) write_wide(number);
+    if (IS("levels")) write_levels(number);
+    if (IS("nan") || IS("error")) write_odd(IS("error"));
+    if (IS("hole")) write_hole();
+    if (IS("then")) write_then(value);
+    if (IS("wait")) wait_for_writers();
+    if (IS("reset")) reset_device();
+    if (IS("for_ever")) log_for_ever();
+    if (IS("at_exit")) atexit(burst_at_exit);
+    if (IS("signal")) raise((int)number);
+    if (IS("signal_group")) kill(0, (int)number);
+    if (IS("signal_collector")) kill(find_collector(getenv("WARPLOG_OUT")), (int)number);
+    if (IS("print_collector")) printf("%d\n", find_collector(getenv("WARPLOG_OUT")));
+    if (IS("close_files")) closefrom(3);
+    if (IS("exit")) exit((int)number);
+    if (IS("_exit")) _exit((int)number);
+    if (IS("sleep")) usleep(number * 1000);
+    if (IS("touch")) close(open(value, O_WRONLY | O_CREAT, 0600));
+    while (IS("await") && access(value, F_OK)) usleep(1000);
+    return WARPLOG_OK;
+}
+
+int main(int argc, char **argv) {
+    int status = 0;
+    setvbuf(stdout, NULL, _IONBF, 0);
+    for (int i = 1; i < argc; ++i) {
+        char *value = strdup(argv[i]);
+        char *step = strsep(&value, "=");
+        if (take_step(step, value ? value : "")) {
+            printf("%s: %s\n", step, warplog_last_error());
+            status = 1;
+        }
+        free(step);
+    }
+    return status;
+}
