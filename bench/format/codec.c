@@ -1,5 +1,5 @@
-// One core's speed at storing and reading records of an int and two random floats, against zstd
-// on the same frames. Usage: bench_format [--json] [RECORDS]
+// The speed of storing and reading records of an int and two random floats, against zstd
+// on the same frames. Usage: bench_format  [--json]
 #include <fcntl.h>
 #include <format/sample_log.h>
 #include <math.h>
@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <support/table.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,12 +24,6 @@ typedef struct workload {
     unsigned char *round;
     uint64_t round_sum; // of the bits of its values
 } workload;
-
-static void require(bool holds, const char *what) {
-    if (holds) return;
-    fprintf(stderr, "bench_format: %s (%s)\n", what, warplog_last_error());
-    exit(1);
-}
 
 static double seconds_on(clockid_t clock) {
     struct timespec now;
@@ -66,7 +61,7 @@ static workload make_workload(uint32_t lanes, uint64_t records) {
     work.frames = (size_t)SHARDS * run;
     work.rounds = records / (work.frames * lanes) + 1;
     work.round = aligned_alloc(WARPLOG_FRAME_ALIGN_BYTES, ROUND_BYTES);
-    require(work.round, "no memory");
+    table_require(work.round, "no memory");
     uint32_t turns[OUT_OF_TURN];
     for (uint32_t i = 0; i < work.frames; ++i) {
         uint32_t turn = i % run;
@@ -97,14 +92,15 @@ static void *build_rounds(void *argument) {
     const storing *job = argument;
     const workload *work = job->work;
     store_builder *builder = store_builder_create(job->to);
-    require(builder, "no memory");
+    table_require(builder, "no memory");
     for (size_t round = 0; round < work->rounds; ++round) {
         for (size_t i = 0; i < work->frames; ++i) {
             const warplog_frame_header *frame = (const void *)(work->round + i * work->frame_bytes);
             int64_t time_ns = (int64_t)round * 1000000 + frame->time_low;
-            require(!store_builder_add(builder, job->site, 0, 0, time_ns, frame), "cannot add");
+            table_require(!store_builder_add(builder, job->site, 0, 0, time_ns, frame),
+                          "cannot add");
         }
-        require(!store_builder_flush(builder), "cannot flush");
+        table_require(!store_builder_flush(builder), "cannot flush");
     }
     store_builder_destroy(builder);
     return NULL;
@@ -114,19 +110,20 @@ static void *build_rounds(void *argument) {
 static double time_storing(const workload *work, int fd, long builders) {
     clockid_t clock = builders > 1 ? CLOCK_MONOTONIC : CLOCK_PROCESS_CPUTIME_ID;
     storing job = {.work = work};
-    require(!description_of_site(&sample_step_site, &job.site), "cannot describe the site");
+    table_require(!description_of_site(&sample_step_site, &job.site), "cannot describe the site");
     double best = 0;
     for (int i = 0; i < TRIES; ++i) {
-        require(!ftruncate(fd, 0), "cannot empty the file");
+        table_require(!ftruncate(fd, 0), "cannot empty the file");
         double start = seconds_on(clock);
-        require(!store_open(dup(fd), "bench.wlog", &(store_identity){.log_id = 1}, 0, &job.to),
-                "cannot open the store");
+        table_require(
+            !store_open(dup(fd), "bench.wlog", &(store_identity){.log_id = 1}, 0, &job.to),
+            "cannot open the store");
         pthread_t threads[MAX_BUILDERS];
         for (long j = 0; j < builders; ++j)
-            require(!pthread_create(&threads[j], NULL, build_rounds, &job),
-                    "cannot start a thread");
+            table_require(!pthread_create(&threads[j], NULL, build_rounds, &job),
+                          "cannot start a thread");
         for (long j = 0; j < builders; ++j) pthread_join(threads[j], NULL);
-        require(!store_finish(job.to, 0, false, "closed"), "cannot finish");
+        table_require(!store_finish(job.to, 0, false, "closed"), "cannot finish");
         store_destroy(job.to);
         best = fmax(best, (double)builders * records_of(work) / (seconds_on(clock) - start));
     }
@@ -151,14 +148,14 @@ static bool sum_batch(void *sum, unsigned worker, const warplog_batch *batch) {
 
 static uint64_t read_by_scan(warplog_reader *reader) {
     uint64_t sum = 0;
-    require(!warplog_reader_scan(reader, NULL, 1, sum_batch, &sum), "cannot scan");
+    table_require(!warplog_reader_scan(reader, NULL, 1, sum_batch, &sum), "cannot scan");
     return sum;
 }
 
 static uint64_t read_by_cursor(warplog_reader *reader) {
     uint64_t sum = 0;
     warplog_cursor *cursor;
-    require(!warplog_cursor_open(reader, NULL, &cursor), "cannot open a cursor");
+    table_require(!warplog_cursor_open(reader, NULL, &cursor), "cannot open a cursor");
     for (warplog_record record; warplog_cursor_next(cursor, &record);)
         sum += sum_rows(record.batch, record.row, 1);
     warplog_cursor_close(cursor);
@@ -168,7 +165,7 @@ static uint64_t read_by_cursor(warplog_reader *reader) {
 static uint64_t read_by_arrow(warplog_reader *reader) {
     uint64_t sum = 0;
     struct ArrowArrayStream stream;
-    require(!warplog_arrow_export(reader, NULL, false, &stream), "cannot export");
+    table_require(!warplog_arrow_export(reader, NULL, false, &stream), "cannot export");
     for (struct ArrowArray batch; !stream.get_next(&stream, &batch) && batch.release;
          batch.release(&batch)) {
         for (int field = 0; field < 3; ++field) {
@@ -188,8 +185,8 @@ static double time_reading(const workload *work, int fd, uint64_t (*read_all)(wa
     for (int i = 0; i < TRIES; ++i) {
         double start = cpu_seconds();
         warplog_reader *reader;
-        require(!warplog_reader_open(&path, 1, &reader), "cannot open the log");
-        require(read_all(reader) == work->round_sum * work->rounds, "the values differ");
+        table_require(!warplog_reader_open(&path, 1, &reader), "cannot open the log");
+        table_require(read_all(reader) == work->round_sum * work->rounds, "the values differ");
         warplog_reader_close(reader);
         double rate = records_of(work) / (cpu_seconds() - start);
         if (rate > best) best = rate;
@@ -205,14 +202,14 @@ typedef struct figures {
 static figures measure_zstd(const workload *work) {
     size_t bytes = work->frames * work->frame_bytes, room = ZSTD_compressBound(bytes);
     unsigned char *stored = malloc(room), *plain = malloc(room);
-    require(stored && plain, "no memory");
+    table_require(stored && plain, "no memory");
     double records = (double)(work->frames * work->lanes);
     figures best = {0};
     for (int i = 0; i < TRIES; ++i) {
         double start = cpu_seconds();
         size_t stored_bytes = ZSTD_compress(stored, room, work->round, bytes, 1);
         double middle = cpu_seconds();
-        require(ZSTD_decompress(plain, bytes, stored, stored_bytes) == bytes, "zstd failed");
+        table_require(ZSTD_decompress(plain, bytes, stored, stored_bytes) == bytes, "zstd failed");
         double store_rate = records / (middle - start),
                read_rate = records / (cpu_seconds() - middle);
         if (store_rate > best.store_rate) best.store_rate = store_rate;
@@ -226,33 +223,37 @@ static figures measure_zstd(const workload *work) {
 
 static void print_row(const char *what, const char *shape, const char *unit, double own,
                       double zstd) {
-    printf("%s, %s: %.2f %s (zstd %.2f)\n", what, shape, own, unit, zstd);
+    char name[96];
+    snprintf(name, sizeof name, "format: %s, %s", what, shape);
+    bool is_size = !strcmp(unit, "B/record");
+    double scale = is_size ? 1 : 1e-6;
+    table_print(
+        (table_row){name, unit, own * scale, zstd > 0 ? "zstd 1" : NULL, zstd * scale, 0, is_size});
 }
 
 static void measure(const char *shape, uint32_t lanes, uint64_t records) {
     workload work = make_workload(lanes, records);
     int fd = memfd_create("bench.wlog", MFD_CLOEXEC);
-    require(fd >= 0, "cannot make a file in memory");
+    table_require(fd >= 0, "cannot make a file in memory");
     long cores = sysconf(_SC_NPROCESSORS_ONLN),
          builders = cores < MAX_BUILDERS ? cores : MAX_BUILDERS;
     double shared_rate = time_storing(&work, fd, builders), rate = time_storing(&work, fd, 1);
     figures zstd = measure_zstd(&work);
-    print_row("store", shape, "M/s", rate / 1e6, zstd.store_rate / 1e6);
-    print_row("size", shape, "bytes", (double)lseek(fd, 0, SEEK_END) / records_of(&work),
-              zstd.bytes);
-    print_row("scan", shape, "M/s", time_reading(&work, fd, read_by_scan) / 1e6,
-              zstd.read_rate / 1e6);
-    print_row("cursor", shape, "M/s", time_reading(&work, fd, read_by_cursor) / 1e6,
-              zstd.read_rate / 1e6);
-    print_row("arrow", shape, "M/s", time_reading(&work, fd, read_by_arrow) / 1e6,
-              zstd.read_rate / 1e6);
-    print_row("store on several cores", shape, "M/s", shared_rate / 1e6,
-              (double)builders * zstd.store_rate / 1e6);
+    double bytes = (double)lseek(fd, 0, SEEK_END) / records_of(&work);
+    char on_cores[32];
+    snprintf(on_cores, sizeof on_cores, "store on %ld cores", builders);
+    print_row("size", shape, "B/record", bytes, zstd.bytes);
+    print_row("store on one core", shape, "M/s", rate, zstd.store_rate);
+    print_row(on_cores, shape, "M/s", shared_rate, 0);
+    print_row("scan", shape, "M/s", time_reading(&work, fd, read_by_scan), zstd.read_rate);
+    print_row("cursor", shape, "M/s", time_reading(&work, fd, read_by_cursor), 0);
+    print_row("Arrow stream", shape, "M/s", time_reading(&work, fd, read_by_arrow), 0);
     close(fd);
     free(work.round);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    table_begin(argc, argv);
     measure("32 lanes", 32, 20000000);
     measure("1 lane", 1, 4000000);
     return 0;
