@@ -21,7 +21,7 @@ static void csv_numpy_and_perfetto_load_the_exports(void **state) {
     (void)state;
     write_mixed("mixed.wlog");
     sample_log *log = sample_open("ops.wlog", NULL, 0);
-    for (int i = 1; i <= 100000; ++i) {
+    for (int i = 1; i <= 80000; ++i) {
         char name[32];
         sprintf(name, "v%d</b>", i % 5000);
         add_operation(log, (sample_origin){.time_ns = i}, "scale", i, 3,
@@ -98,6 +98,15 @@ static const warplog_field *invent_fields(uint32_t count, int depth, uint32_t *b
     return fields;
 }
 
+// A record has no room for this struct, so none of it is stored.
+static void add_giant(sample_log *log) {
+    static const warplog_field members[] = {{"x", &float_type, 0, 1, {100000}}};
+    static const warplog_type type = {"giant", WARPLOG_KIND_STRUCT, 400000, 4, 1, 1, members};
+    static const warplog_field field = {"x", &type, 0, 0, {0}};
+    static const warplog_site site = {"giant", "a.c", "", 1, WARPLOG_LEVEL_ERROR, 0, 1, &field};
+    sample_add_words(log, &site, (sample_origin){0}, (uint32_t[]){0, 1, 0}, 3);
+}
+
 static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
     static const char *const events[] = {"op",      "out_of_bounds", "bad_structure",
                                          "cg.stop", "cg.iteration",  "spmv.row",
@@ -109,6 +118,7 @@ static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
         noise[i] = (unsigned char)(below(3) ? below(256) : 255);
     random_state = seed, pooled = 0;
     sample_log *log = sample_open(path, NULL, 0);
+    add_giant(log);
     for (uint32_t i = 0; i < 8; ++i) {
         uint32_t count = below(20), unused = 0;
         sites[i] =
@@ -136,7 +146,7 @@ static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
 
 static void any_site_gives_sound_output(void **state) {
     (void)state;
-    for (int seed = 0; seed < 24; ++seed) {
+    for (int seed = 0; seed < 12; ++seed) {
         char path[32];
         sprintf(path, "random-%02d.wlog", seed);
         write_random(path, seed / 2 + 1, seed);

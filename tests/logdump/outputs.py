@@ -152,8 +152,8 @@ def stats():
 def any_site():
     paths = sorted(glob.glob("random-*.wlog"))
     for path, other in zip(paths, paths[1:]):
-        assert len([as_json(line) for line in logdump("--json", path).splitlines()]) == 40
-        assert len(as_text(logdump(path)).splitlines()) == len(load_csv(path)) == 40
+        assert len([as_json(line) for line in logdump("--json", path).splitlines()]) == 41
+        assert len(as_text(logdump(path)).splitlines()) == len(load_csv(path)) == 41
         for verb in ("info --types", "stats", "check", "last", f"diff {other}"):
             as_json(logdump(*verb.split(), "--json", path, statuses=(0, 1)))
             as_text(logdump(*verb.split(), path, statuses=(0, 1)))

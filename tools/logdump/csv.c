@@ -119,8 +119,8 @@ static void lay_out_site(table *all, const source *log, const warplog_log_site *
         char *label = column_name(site, l.field, origin_columns);
         l.label = label;
         if (!warplog_field_has_run_time_count(field) &&
-            walk_scalars(field, field->extent[0], count_scalar, &l))
-            walk_scalars(field, field->extent[0], add_scalar, &l);
+            walk_scalars(field, fixed_steps(field), count_scalar, &l))
+            walk_scalars(field, fixed_steps(field), add_scalar, &l);
         else
             add_scalar(&l, &(scalar){.path = &(route){.name = label}});
         free(label);

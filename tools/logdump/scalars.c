@@ -51,6 +51,7 @@ static bool walk_array(const walk *w, const warplog_field *field, uint32_t dimen
 
 bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *visit,
                   void *context) {
+    if (!field->rank && !count) return true; // a struct too large to be stored
     return walk_field(&(walk){visit, context, false}, field, count, NULL, 0);
 }
 
@@ -150,7 +151,7 @@ void visit_strand(const strand *of, const warplog_batch *batch, uint32_t first_r
     const warplog_field *field = column->field;
     size_t stride = field->type->size_bytes;
     size_t elements = column->starts ? column->starts[first_row + rows] - column->starts[first_row]
-                                     : (size_t)rows * (field->rank ? field->extent[0] : 1);
+                                     : (size_t)rows * fixed_steps(field);
     if (field->rank > 1) elements *= column->step_bytes / stride;
     const char *data = warplog_column_value(column, first_row).data;
     for (size_t done = 0; done < elements; done += STRAND_TILE)

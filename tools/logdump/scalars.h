@@ -24,6 +24,11 @@ typedef struct scalar {
 // Returns false to end the walk, which then returns false too.
 typedef bool scalar_visitor(void *context, const scalar *found);
 
+// The steps of a value that is whole; 0 for a run-time count.
+static inline uint64_t fixed_steps(const warplog_field *field) {
+    return field->rank ? field->extent[0] : 1;
+}
+
 // Visits all that a value with `count` steps holds.
 bool walk_scalars(const warplog_field *field, uint64_t count, scalar_visitor *visit, void *context);
 

@@ -160,11 +160,10 @@ static void append_array(warplog_text *text, const warplog_field *field, uint32_
 }
 
 void warplog_append_value(warplog_text *text, warplog_value value, warplog_style style) {
-    if (warplog_value_is_null(value)) {
+    if (warplog_value_is_null(value) || (!value.field->rank && !value.count))
         append_word(text, "null");
-        return;
-    }
-    append_array(text, value.field, 0, value.count, value.data, style);
+    else
+        append_array(text, value.field, 0, value.count, value.data, style);
     if (!warplog_value_is_cut(value) || style == WARPLOG_STYLE_JSON) return;
     char note[48];
     sprintf(note, "...(cut from %llu)", (unsigned long long)value.true_count);
