@@ -87,8 +87,8 @@ WARPLOG_API void warplog_append_string(warplog_text *text, const char *data, siz
                                        warplog_style style);
 
 // Appends a whole value. Vectors and arrays are nested lists, structs name their members, and NULL
-// text, or a struct too large to be stored, is null. A value that was cut ends with its true count, but for JSON, where it keeps its
-// usual shape and the caller says so.
+// text, or a struct too large to be stored, is null. A value that was cut ends with its true count,
+// but for JSON, where it keeps its usual shape and the caller says so.
 WARPLOG_API void warplog_append_value(warplog_text *text, warplog_value value, warplog_style style);
 
 enum {

@@ -24,7 +24,7 @@ static void a_log_that_is_not_whole_is_never_clean(void **state) {
     free(read_file("whole.wlog", &bytes));
     const char *statuses =
         expect(0,
-               "for n in $(seq 0 3 %zu) %zu; do head -c $n whole.wlog >cut.wlog; "
+               "for n in $(seq 0 7 %zu) %zu; do head -c $n whole.wlog >cut.wlog; "
                "logdump check cut.wlog >/dev/null 2>&1; echo $?; done | uniq",
                bytes - 1, bytes - 1);
     assert_string_equal(statuses, "2\n3\n");

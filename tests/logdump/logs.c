@@ -39,7 +39,8 @@ static const warplog_type long_type = TYPE("long", SIGNED, 8, 1),
                           float3_type = TYPE("float3", FLOAT, 12, 3);
 
 const char *check_status(shell_result result, int wanted, const char *file, int line) {
-    if (result.status != wanted) {
+    // A sanitizer exits with 1, as a finding does.
+    if (result.status != wanted || strstr(result.err, "Sanitizer") || strstr(result.err, "runtime error")) {
         print_error("status %d, not %d, after\n%.2000s\n%.4000s\n", result.status, wanted,
                     result.out, result.err);
         _fail(file, line);

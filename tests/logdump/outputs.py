@@ -19,6 +19,7 @@ HOSTILE = b'=1+1 \x1b[2J\n"</script>\xff'
 def logdump(*words, statuses=(0,)):
     done = subprocess.run(["logdump", *words], capture_output=True, check=False)
     assert done.returncode in statuses, (words, done.returncode, done.stderr)
+    assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr, done.stderr
     return done.stdout
 
 

@@ -91,7 +91,8 @@ static bool find_key(statistics *s, const warplog_site *site, site_plan *plan, k
         const warplog_field *field = &site->fields[i];
         search->visits_left = 1024;
         plan->key_field = i;
-        walk_scalars(field, fixed_steps(field) ? fixed_steps(field) : KEY_BYTES, look_for_key, search);
+        walk_scalars(field, fixed_steps(field) ? fixed_steps(field) : KEY_BYTES, look_for_key,
+                     search);
     }
     plan->key = search->found;
     if (!plan->key.type) return false;
