@@ -1,0 +1,55 @@
+// The benchmarks' matrices, as rules that give each row's length and columns, in rising order.
+#ifndef WARPLOG_BENCH_CONTAINERS_MATRICES_CUH
+#define WARPLOG_BENCH_CONTAINERS_MATRICES_CUH
+
+#include "harness.cuh"
+
+enum matrix_kind { STAR, BOX, EVEN, POWER_LAW };
+
+struct matrix_rule {
+    const char *name;
+    matrix_kind kind;
+    int rows, cols;
+    int side;   // of a grid
+    int length; // of a row; on a grid, the unknowns at a point
+
+    // Calls `take` with each column of a row that belongs to a grid.
+    template <class Take>
+    __device__ void neighbours(int row, Take take) const {
+        int point = row / length, depth = rows / length / side / side;
+        int x = point % side, y = point / side % side, z = point / side / side;
+        for (int i = 0; i < 27; ++i) {
+            int dx = i % 3 - 1, dy = i / 3 % 3 - 1, dz = i / 9 - 1;
+            if ((kind == STAR && abs(dx) + abs(dy) + abs(dz) > 1) || x + dx < 0 || x + dx >= side ||
+                y + dy < 0 || y + dy >= side || z + dz < 0 || z + dz >= depth)
+                continue;
+            for (int k = 0; k < length; ++k)
+                take((point + (dz * side + dy) * side + dx) * length + k);
+        }
+    }
+
+    __device__ int row_length(int row) const {
+        int count = 0;
+        if (kind <= BOX) neighbours(row, [&](int) { count += 1; });
+        if (kind == EVEN) count = length;
+        if (kind == POWER_LAW) count = (int)fmin(length * pow(1 - uniform(row), -0.7), cols / 8.0);
+        return count;
+    }
+
+    // One column from each of `count` equal stretches, and the diagonal from its own.
+    __device__ int random_column(int row, long long k, int count) const {
+        long long low = k * cols / count, high = (k + 1) * cols / count;
+        return row >= low && row < high
+                   ? row
+                   : (int)(low + mix((unsigned long long)row << 24 | k) % (high - low));
+    }
+};
+
+// Those that the kernels were tuned on.
+constexpr matrix_rule tuning_matrices[] = {{"2D Poisson", STAR, 9000000, 9000000, 3000, 1},
+                                           {"27-point", BOX, 1 << 21, 1 << 21, 128, 1},
+                                           {"16 random", EVEN, 2000000, 2000000, 0, 16},
+                                           {"power law", POWER_LAW, 2000000, 2000000, 0, 5},
+                                           {"small Poisson", STAR, 10000, 10000, 100, 1}};
+
+#endif

@@ -1,0 +1,2 @@
+// With CUDA the example's own product is a kernel.
+#include "nmf.c"

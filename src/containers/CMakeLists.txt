@@ -1,0 +1,6 @@
+warplog_add_library(warplog-containers containers
+  arithmetic.c context.c copy.c csr.c csr_convert.c csr_validate.c dense.c locate.c market_files.c
+  market_parse.c operation.c ragged.c solve.c)
+target_link_libraries(warplog-containers
+  PUBLIC warplog m
+  PRIVATE warplog-kernels warplog-text Threads::Threads ${CMAKE_DL_LIBS})

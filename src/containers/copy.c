@@ -1,0 +1,162 @@
+// Operations that take elements of any type: copy, fill, zero and watch.
+#include "operation.h"
+
+#include <warplog/warplog.h>
+
+#include <limits.h>
+#include <stdint.h>
+
+// The same memory as bytes.
+static warplog_view as_bytes(warplog_view view) {
+    view.cols = warplog_width_bytes(view);
+    view.type = WARPLOG_BYTES(1);
+    return view;
+}
+
+// Moves the bits of `out`'s elements with the element-wise loop, in floats that are never looked
+// at.
+static warplog_status move_words(const operation *op, region from, bool gaps, warplog_view out,
+                                 warplog_element word) {
+    out.cols = warplog_width_bytes(out) / warplog_element_bytes(word);
+    out.type = word;
+    map_job job = {.size = extent_of(&out, gaps),
+                   .op = WARPLOG_MAP_COPY,
+                   .out = region_of(&out),
+                   .x = from,
+                   .y.is_scalar = true};
+    return op->backend->map(op->context, &silent_trace, &job);
+}
+
+static warplog_status fill_quietly(const operation *op, const warplog_view *value,
+                                   warplog_view out) {
+    region bits = scalar_region(value);
+    if (is_index(out.type)) {
+        int narrow = (int)value->integer;
+        memcpy(&bits.f32, &narrow, sizeof narrow);
+        memcpy(&bits.f64, &value->integer, sizeof value->integer);
+    }
+    return move_words(op, bits, has_gaps(&out), out,
+                      warplog_element_bytes(out.type) == 8 ? WARPLOG_F64 : WARPLOG_F32);
+}
+
+warplog_status copy_quietly(const operation *op, warplog_view from, warplog_view to) {
+    if (is_constant(&from)) return fill_quietly(op, &from, to);
+    if (!warplog_count(to) || is_same_memory(&from, &to)) return WARPLOG_OK;
+    bool gaps = has_gaps(&from) || has_gaps(&to);
+    bool in_reach = is_in_reach(op->context, &from) && is_in_reach(op->context, &to);
+    warplog_index word_bits = (warplog_index)((uintptr_t)from.data | (uintptr_t)to.data) |
+                              from.pitch_bytes | to.pitch_bytes | warplog_width_bytes(to);
+    if (gaps && in_reach && word_bits % 4 == 0)
+        return move_words(op, region_of(&from), gaps, to, WARPLOG_F32);
+    warplog_view bytes = as_bytes(to);
+    extent size = extent_of(&bytes, gaps);
+    TRY(op->backend->copy(op->context, region_of(&to), region_of(&from), size.rows, size.cols));
+    return in_reach || op->backend->is_capturing(op->context) ? WARPLOG_OK
+                                                              : op->backend->wait(op->context);
+}
+
+warplog_status zero_quietly(const operation *op, warplog_view out) {
+    if (!warplog_count(out)) return WARPLOG_OK;
+    out = as_bytes(out);
+    extent size = extent_of(&out, has_gaps(&out));
+    return op->backend->zero(op->context, region_of(&out), size.rows, size.cols);
+}
+
+warplog_status operation_survey(operation *op, int slot, const warplog_view *view, int flags) {
+    if (!WARPLOG_ENABLED(WARPLOG_LEVEL_WARN) && !op->backend->is_capturing(op->context))
+        return WARPLOG_OK;
+    operation_describe(op, slot, view);
+    warplog_view x = *view;
+    if (!is_in_reach(op->context, &x)) {
+        // Records are numbered on the GPU, so the health of memory beyond its reach is taken there.
+        void *staged;
+        TRY(context_scratch(op->context, SCRATCH_OPERANDS,
+                            (size_t)(x.rows * warplog_width_bytes(x)), &staged));
+        x = context_view(op->context, x.name, staged, x.type, x.rows, x.cols);
+        TRY(copy_quietly(op, *view, x));
+    }
+    bool is_float = is_real(x.type) || x.type == WARPLOG_F16 || x.type == WARPLOG_BF16;
+    if (!is_float || !is_aligned(&x)) x = as_bytes(x);
+    reduce_job job = {.size = extent_of(&x, has_gaps(&x)),
+                      .op = REDUCE_SURVEY,
+                      .slot = slot,
+                      .x = region_of(&x),
+                      .y.is_scalar = true};
+    op->about.flags = flags;
+    return op->backend->reduce(op->context, &op->about, &job);
+}
+
+warplog_status operation_record(operation *op, const warplog_view *input, const warplog_view *out) {
+    if (!input || is_constant(input)) return operation_survey(op, 0, out, 0);
+    TRY(operation_survey(op, 1, input, TRACE_HOLD));
+    return operation_survey(op, 0, out, TRACE_RESUME);
+}
+
+warplog_status operation_record_copy(operation *op, const warplog_view *from,
+                                     const warplog_view *to) {
+    operation_describe(op, 1, from);
+    if (is_in_reach(op->context, to))
+        return operation_survey(op, 0, to, TRACE_MOVES | TRACE_MIRROR);
+    operation_describe(op, 0, to);
+    return operation_survey(op, 1, from, TRACE_MOVES | TRACE_MIRROR);
+}
+
+warplog_status warplog_copy_at(warplog_call call, warplog_view from, warplog_view to) {
+    if (is_constant(&from)) return warplog_fill_at(call, from, to);
+    operation op;
+    TRY(operation_begin(&op, call, "copy",
+                        from.space == WARPLOG_SPACE_HOST || to.space == WARPLOG_SPACE_HOST));
+    int needs = op.backend->space == WARPLOG_SPACE_HOST ? NEED_REACH : 0;
+    TRY(check_view(&op, &from, needs));
+    TRY(check_view(&op, &to, needs | NEED_WRITABLE));
+    TRY(check_alike(&op, &from, &to));
+    TRY(check_apart(&op, &from, &to, true));
+    if (is_real(to.type) && is_aligned(&from) && is_aligned(&to) &&
+        is_in_reach(op.context, &from) && is_in_reach(op.context, &to)) {
+        warplog_view one = warplog_constant(1);
+        return warplog_map_at(call, WARPLOG_MAP_COPY, one, from, one, one, to);
+    }
+    TRY(copy_quietly(&op, from, to));
+    return operation_record_copy(&op, &from, &to);
+}
+
+warplog_status warplog_fill_at(warplog_call call, warplog_view a, warplog_view out) {
+    warplog_view one = warplog_constant(1);
+    if (!is_index(out.type)) return warplog_map_at(call, WARPLOG_MAP_FILL, one, a, one, one, out);
+    operation op;
+    TRY(operation_begin(&op, call, "fill", false));
+    TRY(check_view(&op, &out, AS_OUTPUT & ~NEED_REAL));
+    if (!is_constant(&a))
+        return REFUSE(&op, "%s holds integers, so it takes a constant, not %s", out.name, a.name);
+    bool whole = a.type == WARPLOG_I64 || (a.real == floor(a.real) && fabs(a.real) < 0x1p63);
+    if (whole && a.type != WARPLOG_I64) a = warplog_constant_integer((long long)a.real);
+    if (!whole || (out.type == WARPLOG_I32 && (a.integer < INT_MIN || a.integer > INT_MAX)))
+        return REFUSE(&op, "%s holds %s, which cannot hold %.17g", out.name, element_name(out.type),
+                      a.real);
+    TRY(fill_quietly(&op, &a, out));
+    return operation_record(&op, NULL, &out);
+}
+
+warplog_status warplog_zero_at(warplog_call call, warplog_view out) {
+    operation op;
+    TRY(operation_begin(&op, call, "zero", false));
+    TRY(check_view(&op, &out, NEED_REACH | NEED_WRITABLE));
+    if (!is_real(out.type) || !is_aligned(&out)) {
+        TRY(zero_quietly(&op, out));
+        return operation_record(&op, NULL, &out);
+    }
+    operation_describe(&op, 0, &out);
+    map_job job = {.size = extent_of(&out, has_gaps(&out)),
+                   .op = WARPLOG_MAP_FILL,
+                   .out = region_of(&out),
+                   .x.is_scalar = true,
+                   .y.is_scalar = true};
+    return op.backend->map(op.context, &op.about, &job);
+}
+
+warplog_status warplog_watch_at(warplog_call call, warplog_view x) {
+    operation op;
+    TRY(operation_begin(&op, call, "watch", false));
+    TRY(check_view(&op, &x, NEED_REACH | NEED_ALIGNED));
+    return operation_record(&op, NULL, &x);
+}

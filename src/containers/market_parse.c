@@ -1,0 +1,403 @@
+#include "market_parse.h"
+
+#include "text/number.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { LINE_BYTES = 1 << 20, WORD_SHOWN = 40 };
+
+typedef enum symmetry { GENERAL, SYMMETRIC, SKEW } symmetry;
+
+// The buffer holds whole lines in [at, end), each with its line end, and then a line's beginning up
+// to `filled`.
+typedef struct parser {
+    FILE *file;
+    const char *path;
+    char *buffer, *at, *end, *filled;
+    warplog_index line;
+    bool is_array, is_pattern, has_lower, has_upper;
+    symmetry symmetry;
+    market_entries *entries;
+} parser;
+
+__attribute__((format(printf, 2, 3))) static void complain(const parser *p, const char *format,
+                                                           ...) {
+    char message[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    for (char *c = message; *c; ++c)
+        if (*c < ' ' || *c > '~') *c = '?';
+    warplog_fail(WARPLOG_BAD_FILE, "%s:%lld: %s", p->path, p->line, message);
+}
+#define MALFORMED(p, ...) (complain(p, __VA_ARGS__), WARPLOG_BAD_FILE)
+
+static inline bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static inline bool is_line_end(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static inline bool ends_word(char c) {
+    return is_blank(c) || is_line_end(c) || c == '%';
+}
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+// Leaves `at` equal to `end` when the file is over.
+static warplog_status refill(parser *p) {
+    size_t kept = (size_t)(p->filled - p->end);
+    memmove(p->buffer, p->end, kept);
+    size_t got = fread(p->buffer + kept, 1, LINE_BYTES - kept, p->file);
+    if (ferror(p->file))
+        return warplog_fail(WARPLOG_IO_FAILED, "%s: cannot read: %s", p->path, strerror(errno));
+    p->at = p->buffer;
+    p->end = p->filled = p->buffer + kept + got;
+    if (kept + got < LINE_BYTES) {
+        if (p->end > p->at && !is_line_end(p->end[-1])) *p->end++ = '\n';
+        p->filled = p->end;
+        return WARPLOG_OK;
+    }
+    if (p->end[-1] == '\r') p->end -= 1; // its line feed may come next
+    while (p->end > p->at && !is_line_end(p->end[-1])) p->end -= 1;
+    return p->end > p->at ? WARPLOG_OK
+                          : MALFORMED(p, "the line is longer than %d bytes", LINE_BYTES);
+}
+
+static inline void skip_blanks(parser *p) {
+    char *at = p->at;
+    while (is_blank(*at)) at += 1;
+    p->at = at;
+}
+
+static inline void skip_line(parser *p) {
+    char *at = p->at;
+    while (!is_line_end(*at)) at += 1;
+    p->at = at + 1 + (at[0] == '\r' && at + 1 < p->end && at[1] == '\n');
+    p->line += 1;
+}
+
+static bool at_banner(const parser *p) {
+    const char *word = p->at;
+    while (*word == '%' || is_blank(*word)) word += 1;
+    return *p->at == '%' && p->end - word > 12 && strncasecmp(word, "MatrixMarket", 12) == 0;
+}
+
+// Moves past blank lines and comments, to a line's first word, or to `end` when the file is over.
+static inline warplog_status find_word(parser *p, bool stop_at_banner) {
+    for (;; skip_line(p)) {
+        if (p->at == p->end) TRY(refill(p));
+        if (p->at == p->end) return WARPLOG_OK;
+        skip_blanks(p);
+        if (!ends_word(*p->at) || (stop_at_banner && at_banner(p))) return WARPLOG_OK;
+    }
+}
+
+static int word_bytes(const char *word) {
+    int bytes = 0;
+    while (!ends_word(word[bytes])) bytes += 1;
+    return bytes;
+}
+
+static warplog_status refuse_word(const parser *p, const char *what) {
+    int bytes = word_bytes(p->at);
+    if (!bytes) return MALFORMED(p, "the line ends where its %s should be", what);
+    const char *hint = memchr(p->at, ',', (size_t)bytes) || memchr(p->at, ';', (size_t)bytes)
+                           ? "; use a decimal point, not a comma, and spaces between numbers"
+                           : "";
+    return MALFORMED(p, "'%.*s' is no %s%s", (int)smaller(bytes, WORD_SHOWN), p->at, what, hint);
+}
+
+// Takes what from_chars does not: a plus sign, Fortran's D exponent, and numbers that round to 0.
+static warplog_status read_odd_number(parser *p, const char *what, double *value) {
+    char *word = p->at + (p->at[0] == '+' && p->at[1] != '-'), *end = word + word_bytes(word);
+    char *letter = word;
+    while (letter < end && !strchr("eEdD", *letter)) letter += 1;
+    char original = *letter;
+    if (letter < end && original) *letter = 'e';
+    const char *stop = number_read_double(word, end, value);
+    *letter = original;
+    if (!stop) {
+        const char *digit = letter + (letter < end) + (letter + 1 < end);
+        while (digit < end && is_digit(*digit)) digit += 1;
+        if (digit < end) return refuse_word(p, what);
+        if (letter == end || letter[1] != '-')
+            return MALFORMED(p, "%.*s is outside the range of a double",
+                             (int)smaller(end - word, WORD_SHOWN), word);
+        *value = *word == '-' ? -0.0 : 0.0;
+    } else if (stop != end || word == end) {
+        return refuse_word(p, what);
+    }
+    p->at = end;
+    return WARPLOG_OK;
+}
+
+// Gives the end of up to 15 digits, which a double holds exactly.
+static inline char *read_digits(char *at, warplog_index *number) {
+    const char *limit = at + 15;
+    warplog_index sum = 0;
+    for (; is_digit(*at) && at < limit; ++at) sum = sum * 10 + (*at - '0');
+    *number = sum;
+    return at;
+}
+
+static inline warplog_status read_value(parser *p, double *value) {
+    skip_blanks(p);
+    warplog_index whole;
+    char *digits = p->at + (*p->at == '-'), *stop = read_digits(digits, &whole);
+    if (stop > digits && ends_word(*stop))
+        *value = digits > p->at ? -(double)whole : (double)whole;
+    else
+        stop = (char *)number_read_double(p->at, p->end, value);
+    if (!stop || stop == p->at || !ends_word(*stop)) return read_odd_number(p, "value", value);
+    p->at = stop;
+    return WARPLOG_OK;
+}
+
+// Programs that save a table of floats write indices such as 3.0e+00.
+static warplog_status read_odd_index(parser *p, const char *what, warplog_index *number) {
+    char *word = p->at;
+    double value;
+    TRY(read_odd_number(p, what, &value));
+    if (value == floor(value) && fabs(value) < 0x1p53) {
+        *number = (warplog_index)value;
+        return WARPLOG_OK;
+    }
+    p->at = word;
+    return refuse_word(p, what);
+}
+
+static inline warplog_status read_index(parser *p, const char *what, warplog_index *number) {
+    skip_blanks(p);
+    char *stop = read_digits(p->at, number);
+    if (stop == p->at || !ends_word(*stop)) return read_odd_index(p, what, number);
+    p->at = stop;
+    return WARPLOG_OK;
+}
+
+static inline warplog_status end_line(parser *p, const char *expected) {
+    skip_blanks(p);
+    if (!ends_word(*p->at))
+        return MALFORMED(p, "'%.*s' is one word too many; %s",
+                         (int)smaller(word_bytes(p->at), WORD_SHOWN), p->at, expected);
+    skip_line(p);
+    return WARPLOG_OK;
+}
+
+// Takes the next word if it is `word`, in any letter case.
+static bool take(parser *p, const char *word) {
+    skip_blanks(p);
+    size_t bytes = strlen(word);
+    if ((size_t)word_bytes(p->at) != bytes || strncasecmp(p->at, word, bytes) != 0) return false;
+    p->at += bytes;
+    return true;
+}
+
+static bool starts_with(const parser *p, const char *bytes) {
+    return (size_t)(p->filled - p->at) >= strlen(bytes) && memcmp(p->at, bytes, strlen(bytes)) == 0;
+}
+
+static warplog_status read_banner(parser *p) {
+    TRY(refill(p));
+    if (starts_with(p, "\x1f\x8b")) return MALFORMED(p, "the file is compressed; unpack it first");
+    if (starts_with(p, "\xff\xfe") || starts_with(p, "\xfe\xff"))
+        return MALFORMED(p, "the file is in UTF-16; save it as UTF-8 or ASCII");
+    if (starts_with(p, "\xef\xbb\xbf")) p->at += 3;
+    TRY(find_word(p, true));
+    if (p->at == p->end || !at_banner(p))
+        return MALFORMED(p, "no Matrix Market banner; the file must start with a line such as "
+                            "%%%%MatrixMarket matrix coordinate real general");
+    while (*p->at == '%' || is_blank(*p->at)) p->at += 1;
+    if (!take(p, "MatrixMarket")) return refuse_word(p, "banner word (MatrixMarket)");
+    if (!take(p, "matrix")) return refuse_word(p, "object (matrix)");
+    p->is_array = take(p, "array");
+    if (!p->is_array && !take(p, "coordinate"))
+        return refuse_word(p, "format (coordinate or array)");
+    if (take(p, "complex"))
+        return MALFORMED(p, "complex values are not supported; only real, integer and pattern are");
+    p->is_pattern = !p->is_array && take(p, "pattern");
+    if (!p->is_pattern && !take(p, "real") && !take(p, "double") && !take(p, "integer"))
+        return refuse_word(p, "field (real, integer or, for coordinates, pattern)");
+    if (take(p, "symmetric") || take(p, "hermitian"))
+        p->symmetry = SYMMETRIC;
+    else if (take(p, "skew-symmetric"))
+        p->symmetry = SKEW;
+    else if (!take(p, "general"))
+        return refuse_word(p, "symmetry (general, symmetric or skew-symmetric)");
+    return end_line(p, "the banner ends with the symmetry");
+}
+
+// Gives the number of entries that the file must list.
+static warplog_status read_size(parser *p, warplog_index *listed) {
+    market_entries *to = p->entries;
+    TRY(find_word(p, false));
+    if (p->at == p->end) return MALFORMED(p, "the file ends before its size line");
+    TRY(read_index(p, "row count", &to->rows));
+    TRY(read_index(p, "column count", &to->cols));
+    if (!p->is_array) TRY(read_index(p, "entry count", listed));
+    if ((to->rows | to->cols | *listed) < 0) return MALFORMED(p, "a size is negative");
+    if (p->symmetry != GENERAL && to->rows != to->cols)
+        return MALFORMED(p, "a symmetric matrix cannot be %lld x %lld", to->rows, to->cols);
+    if (p->is_array && (__builtin_mul_overflow(to->rows, to->cols, listed) || *listed > 1ll << 53))
+        return MALFORMED(p, "an array of %lld x %lld is too large", to->rows, to->cols);
+    warplog_index most = p->is_array || p->symmetry == GENERAL ? *listed : 2 * *listed;
+    to->is_wide = (to->rows | to->cols | most) > INT_MAX;
+    if (p->is_array && p->symmetry != GENERAL)
+        *listed = (*listed + (p->symmetry == SKEW ? -to->rows : to->rows)) / 2;
+    // The entries are all read before anything of this size is allocated.
+    if (to->rows > market_size_limit(*listed) || to->cols > market_size_limit(*listed))
+        return MALFORMED(p,
+                         "%lld x %lld is too large for %lld entries; the limit is %lld rows and "
+                         "columns",
+                         to->rows, to->cols, *listed, market_size_limit(*listed));
+    return end_line(p, p->is_array ? "an array's size is its rows and columns"
+                                   : "the size is rows, columns and entries");
+}
+
+static warplog_status grow(const parser *p) {
+    market_entries *to = p->entries;
+    size_t room = to->room ? 2 * (size_t)to->room : 1024;
+    void **arrays[] = {&to->row_indices, &to->col_indices, &to->values};
+    for (int i = 0; i < 3; ++i) {
+        void *grown = realloc(*arrays[i], room * ((i < 2 ? to->is_wide : to->is_double) ? 8 : 4));
+        if (!grown)
+            return warplog_fail(WARPLOG_NO_MEMORY, "%s:%lld: no room for more than %lld entries",
+                                p->path, p->line, to->count);
+        *arrays[i] = grown;
+    }
+    to->room = (warplog_index)room;
+    return WARPLOG_OK;
+}
+
+static inline warplog_status append(const parser *p, warplog_index row, warplog_index col,
+                                    double value) {
+    market_entries *to = p->entries;
+    if (to->count == to->room) TRY(grow(p));
+    store_index(to->row_indices, to->is_wide, to->count, row);
+    store_index(to->col_indices, to->is_wide, to->count, col);
+    store_real(to->values, to->is_double, to->count++, value);
+    return WARPLOG_OK;
+}
+
+static inline warplog_status read_position(parser *p, const char *what, warplog_index limit,
+                                           warplog_index *position) {
+    TRY(read_index(p, what, position));
+    if (*position < 1 || *position > limit)
+        return MALFORMED(p, "%s %lld is outside 1..%lld%s", what, *position, limit,
+                         *position == 0 ? "; Matrix Market counts from 1" : "");
+    *position -= 1;
+    return WARPLOG_OK;
+}
+
+// An array's entry is at the given place; a coordinate entry says where it is.
+static inline warplog_status read_entry(parser *p, warplog_index row, warplog_index col) {
+    double value = 1;
+    if (!p->is_array) {
+        TRY(read_position(p, "row", p->entries->rows, &row));
+        TRY(read_position(p, "column", p->entries->cols, &col));
+    }
+    if (!p->is_pattern) TRY(read_value(p, &value));
+    if (!p->entries->is_double && is_finite(value) && !is_finite((float)value))
+        return MALFORMED(p, "%g is outside the range of f32", value);
+    if (p->symmetry == SKEW && row == col && value != 0)
+        return MALFORMED(p, "a skew-symmetric matrix cannot have %g on its diagonal", value);
+    TRY(append(p, row, col, value));
+    if (p->symmetry != GENERAL && row != col) {
+        *(row > col ? &p->has_lower : &p->has_upper) = true;
+        TRY(append(p, col, row, p->symmetry == SKEW ? -value : value));
+    }
+    return end_line(p, p->is_pattern
+                           ? "a pattern has no values"
+                           : "an entry has one value, and complex ones are not supported");
+}
+
+static warplog_status read_entries(parser *p, warplog_index listed) {
+    warplog_index row = p->symmetry == SKEW, col = 0;
+    for (warplog_index i = 0; i < listed; ++i) {
+        TRY(find_word(p, false));
+        if (p->at == p->end) {
+            p->line -= 1;
+            return MALFORMED(p, "the file ends after %lld of its %lld entries", i, listed);
+        }
+        TRY(read_entry(p, row, col));
+        if (++row < p->entries->rows) continue;
+        col += 1;
+        row = p->symmetry == GENERAL ? 0 : col + (p->symmetry == SKEW);
+    }
+    TRY(find_word(p, false));
+    if (p->at != p->end && *p->at != '\x1a') // the end-of-file mark of DOS
+        return MALFORMED(p, "the file goes on after the %lld entries that its size line gives",
+                         listed);
+    for (warplog_index i = 0; p->is_array && p->symmetry == SKEW && i < p->entries->rows; ++i)
+        TRY(append(p, i, i, 0));
+    return WARPLOG_OK;
+}
+
+typedef struct position {
+    warplog_index row, col;
+} position;
+
+static int compare_positions(const void *left, const void *right) {
+    const position *a = left, *b = right;
+    return a->row != b->row ? (a->row > b->row) - (a->row < b->row)
+                            : (a->col > b->col) - (a->col < b->col);
+}
+
+// A full matrix under a symmetric banner would silently come out doubled.
+static warplog_status check_one_triangle(parser *p) {
+    const market_entries *all = p->entries;
+    position *listed = malloc((size_t)all->count * sizeof *listed);
+    if (!listed)
+        return warplog_fail(WARPLOG_NO_MEMORY, "%s: no room to check its entries", p->path);
+    size_t count = 0;
+    for (warplog_index i = 0; i < all->count; ++i) {
+        position at = {load_index(all->row_indices, all->is_wide, i),
+                       load_index(all->col_indices, all->is_wide, i)};
+        if (at.row == at.col) continue;
+        listed[count++] = at;
+        i += 1; // its mirror image follows
+    }
+    qsort(listed, count, sizeof *listed, compare_positions);
+    warplog_status status = WARPLOG_OK;
+    p->line = 1;
+    for (size_t i = 0; i < count && status == WARPLOG_OK; ++i) {
+        position mirror = {listed[i].col, listed[i].row};
+        if (bsearch(&mirror, listed, count, sizeof *listed, compare_positions))
+            status = MALFORMED(p,
+                               "the banner says that one triangle is listed, but both (%lld, %lld) "
+                               "and (%lld, %lld) are; call it general, or list one",
+                               mirror.row + 1, mirror.col + 1, mirror.col + 1, mirror.row + 1);
+    }
+    free(listed);
+    return status;
+}
+
+warplog_status market_parse(FILE *file, const char *path, bool is_double, market_entries *entries) {
+    *entries = (market_entries){.is_double = is_double};
+    char *buffer = malloc(LINE_BYTES);
+    if (!buffer) return warplog_fail(WARPLOG_NO_MEMORY, "%s: no room to read it", path);
+    parser p = {.file = file, .path = path, .line = 1, .entries = entries};
+    p.buffer = p.at = p.end = p.filled = buffer;
+    warplog_index listed = 0;
+    warplog_status status = read_banner(&p);
+    if (status == WARPLOG_OK) status = read_size(&p, &listed);
+    if (status == WARPLOG_OK) status = read_entries(&p, listed);
+    if (status == WARPLOG_OK && p.has_lower && p.has_upper) status = check_one_triangle(&p);
+    free(buffer);
+    return status;
+}
+
+void market_free(market_entries *entries) {
+    free(entries->row_indices);
+    free(entries->col_indices);
+    free(entries->values);
+}

@@ -1,0 +1,139 @@
+// Products with a sparse matrix, and conjugate gradients.
+#include "owners.h"
+
+#include "kernels/cg_passes.h"
+
+// Checks a vector that goes with one side of the matrix, and makes it a column.
+static warplog_status check_side(const operation *op, const warplog_sparse_view *a,
+                                 warplog_view *vector, int needs, bool along_rows) {
+    TRY(check_view(op, vector, needs | NEED_VECTOR));
+    TRY(check_type(op, vector, &a->values));
+    *vector = as_vector(*vector);
+    warplog_index rows = a->transposed ? a->cols : a->rows,
+                  cols = a->transposed ? a->rows : a->cols;
+    if (is_constant(vector) || vector->rows == (along_rows ? rows : cols)) return WARPLOG_OK;
+    return REFUSE(op, "%s%s is %lld x %lld, so %s needs %lld elements, not %lld", a->values.name,
+                  a->transposed ? ", transposed," : "", rows, cols, vector->name,
+                  along_rows ? rows : cols, vector->rows);
+}
+
+warplog_status warplog_spmv_at(warplog_call call, warplog_view alpha, warplog_sparse_view a,
+                               warplog_view x, warplog_view beta, warplog_view y) {
+    operation op;
+    const sparse_plan *plan;
+    TRY(operation_begin(&op, call, "spmv", false));
+    TRY(csr_ready(&op, &a, &plan));
+    TRY(check_side(&op, &a, &x, AS_INPUT | ALLOW_CONSTANT, false));
+    TRY(check_side(&op, &a, &y, AS_OUTPUT, true));
+    TRY(check_scalar(&op, &alpha));
+    TRY(check_scalar(&op, &beta));
+    TRY(check_apart(&op, &x, &y, false));
+    TRY(check_apart(&op, &alpha, &y, false));
+    TRY(check_apart(&op, &beta, &y, false));
+    TRY(check_apart_from_csr(&op, &a, &y));
+
+    warplog_view packed = x;
+    if (is_constant(&x) || has_gaps(&x)) {
+        packed = context_view(op.context, x.name, NULL, y.type, a.transposed ? a.rows : a.cols, 1);
+        TRY(context_scratch(op.context, SCRATCH_OPERANDS,
+                            (size_t)(packed.rows * packed.pitch_bytes), &packed.data));
+        TRY(copy_quietly(&op, x, packed));
+        x.type = y.type;
+        x.rows = packed.rows;
+    }
+    operation_describe(&op, 0, &y);
+    operation_describe(&op, 1, &a.values);
+    operation_describe(&op, 2, &x);
+    operation_describe(&op, 3, &y);
+    spmv_job job = {.a = csr_arrays_of(&a),
+                    .transposed = a.transposed,
+                    .plan = plan,
+                    .x = packed.data,
+                    .y = region_of(&y),
+                    .alpha = scalar_region(&alpha),
+                    .beta = scalar_region(&beta)};
+    return op.backend->spmv(op.context, &op.about, &job);
+}
+
+static warplog_status take_options(const operation *op, const warplog_cg_options *given,
+                                   cg_job *job, bool *jacobi) {
+    warplog_cg_options options = given ? *given : (warplog_cg_options){0};
+    if (options.size != 0 && options.size != sizeof options)
+        return REFUSE(op, "the options have the size %zu, not %zu", options.size, sizeof options);
+    if (!is_finite(options.tolerance)) return REFUSE(op, "the tolerance is %g", options.tolerance);
+    *jacobi = options.preconditioner == WARPLOG_PRECONDITION_JACOBI;
+    if (!*jacobi && options.preconditioner != WARPLOG_PRECONDITION_NONE)
+        return REFUSE(op, "%d is no preconditioner", (int)options.preconditioner);
+    job->tolerance = options.tolerance != 0 ? fmax(options.tolerance, 0)
+                     : job->a.is_double     ? 1e-8
+                                            : 1e-5;
+    job->max_iterations = options.max_iterations ? options.max_iterations
+                          : job->a.rows > 100    ? 10 * job->a.rows
+                                                 : 1000;
+    return WARPLOG_OK;
+}
+
+// The solver works on copies of b and x, which are aligned and padded as its passes want them.
+static warplog_status solve(operation *op, cg_job *job, bool jacobi, warplog_view b,
+                            warplog_view x) {
+    size_t bytes = (size_t)(divide_up(x.rows, 64) * 64 * warplog_element_bytes(x.type));
+    void **vectors[] = {&job->b, &job->x, &job->r, &job->p, &job->q, &job->diagonal};
+    size_t count = jacobi ? 6 : 5;
+    void *memory;
+    TRY(context_scratch(op->context, SCRATCH_OPERANDS, count * bytes, &memory));
+    for (size_t i = 0; i < count; ++i) *vectors[i] = (char *)memory + i * bytes;
+    warplog_view own_b = context_view(op->context, b.name, job->b, x.type, x.rows, 1);
+    warplog_view own_x = context_view(op->context, x.name, job->x, x.type, x.rows, 1);
+    TRY(copy_quietly(op, b, own_b));
+    TRY(copy_quietly(op, x, own_x));
+    if (jacobi) {
+        structure_job diagonal = {.a = job->a,
+                                  .dense = region_at(job->diagonal, own_x.pitch_bytes)};
+        TRY(op->backend->each(op->context, STEP_sum_diagonal, x.rows, &diagonal));
+    }
+    TRY(operation_survey(op, 2, is_constant(&b) ? &own_b : &b, TRACE_HOLD | TRACE_RESUME));
+    TRY(operation_survey(op, 3, &x, TRACE_HOLD | TRACE_RESUME));
+    TRY(norm_quietly(op, &own_b, REDUCE_NORM_MAX));
+    job->largest_b = &op->context->scalars->number;
+    job->result = &op->context->scalars->solve;
+    TRY(op->backend->cg(op->context, &op->about, job));
+    op->context->has_solved = true;
+    return copy_quietly(op, own_x, x);
+}
+
+warplog_status warplog_cg_at(warplog_call call, warplog_sparse_view a, warplog_view b,
+                             warplog_view x, const warplog_cg_options *options,
+                             warplog_cg_result *result) {
+    operation op;
+    cg_job job = {.a = csr_arrays_of(&a)};
+    bool jacobi;
+    TRY(operation_begin(&op, call, "cg", result != NULL));
+    if (a.rows != a.cols)
+        return REFUSE(&op, "%s is %lld x %lld; it must be square", a.values.name, a.rows, a.cols);
+    if (a.transposed)
+        return REFUSE(&op, "%s must be symmetric, so give it untransposed", a.values.name);
+    TRY(take_options(&op, options, &job, &jacobi));
+    TRY(csr_ready(&op, &a, &job.plan));
+    TRY(check_side(&op, &a, &b, AS_INPUT | ALLOW_CONSTANT, true));
+    TRY(check_side(&op, &a, &x, AS_OUTPUT, false));
+    TRY(check_apart(&op, &b, &x, false));
+    TRY(check_apart_from_csr(&op, &a, &x));
+
+    operation_describe(&op, 1, &a.values);
+    TRY(operation_survey(&op, 1, &a.values, TRACE_HOLD));
+    TRY(solve(&op, &job, jacobi, b, x));
+    TRY(operation_survey(&op, 0, &x, TRACE_RESUME));
+    return result ? warplog_cg_wait(op.context, result) : WARPLOG_OK;
+}
+
+warplog_status warplog_cg_wait(warplog_context *context, warplog_cg_result *result) {
+    operation op;
+    TRY(operation_begin(&op, WARPLOG_CALL(context), "cg_wait", true));
+    if (!context->has_solved)
+        return warplog_fail(WARPLOG_BAD_STATE, "cg_wait: the context has not solved anything");
+    return context_fetch(context, result, &context->scalars->solve, sizeof *result);
+}
+
+const char *warplog_cg_stop_name(warplog_cg_stop stop) {
+    return cg_stop_name(stop);
+}

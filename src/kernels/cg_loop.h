@@ -1,0 +1,89 @@
+// The control flow of conjugate gradients, which the CPU runs once and each GPU thread runs in
+// step. The residual is kept scaled by a power of two that brings b near 1, so that its squares
+// neither overflow nor vanish.
+//
+// The including file defines CG_FUNCTION, the type cg_work, and these, whose results are the same
+// for every caller:
+//
+//   cg_product(work, v)                     q = A v, and returns v . q
+//   cg_sweep(work, pass, alpha, beta, step) runs one of the passes below over all elements
+//   cg_log_iteration(work, result, alpha, beta)
+#ifndef WARPLOG_KERNELS_CG_LOOP_H
+#define WARPLOG_KERNELS_CG_LOOP_H
+
+#include "cg_passes.h"
+
+// Restarts in a row that may fail to lower the true residual before the solver gives up.
+enum { CG_MAX_IDLE_RESTARTS = 8 };
+
+CG_FUNCTION warplog_cg_result cg_solve(cg_work *work, const cg_job *job, bool is_double) {
+    warplog_cg_result result = {WARPLOG_CG_CONVERGED, 0, 0, -1};
+    double largest = *job->largest_b;
+    if (largest == 0) {
+        cg_sweep(work, CG_CLEAR, 0, 0, 0);
+        return result;
+    }
+    double scale = is_finite(largest) ? ldexp(1.0, -(int)fmax(logb(largest), -1000.0)) : 1;
+    cg_sums sums = cg_sweep(work, CG_PREPARE, scale, 0, 0);
+    double length_b = sqrt(sums.squares), best = INFINITY, rz = 0;
+    // Far below the precision the recurrence says nothing, and would only underflow.
+    double believable = fmax(job->tolerance, is_double ? 1e-18 : 1e-9);
+    warplog_index unusable = (warplog_index)sums.other; // twice (rows - row), plus 1 if negative
+    int idle_restarts = 0;
+
+    // A check recomputes the residual from x. Every stop goes through one, and only a check can
+    // find convergence. Where it does not, the iteration restarts from the true residual.
+    for (bool checking = true;;) {
+        double pq = cg_product(work, checking ? job->x : job->p);
+        if (checking) {
+            sums = cg_sweep(work, CG_RESTART, scale, 0, 0);
+            rz = sums.other;
+            result.residual = sqrt(sums.squares) / length_b;
+            idle_restarts = result.residual < 0.9 * best ? 0 : idle_restarts + 1;
+            best = fmin(best, result.residual);
+            if (!is_finite(result.residual)) {
+                result.stop = WARPLOG_CG_NOT_FINITE;
+            } else if (result.residual <= job->tolerance) {
+                result.stop = WARPLOG_CG_CONVERGED;
+            } else if (unusable) {
+                result.stop = unusable % 2 ? WARPLOG_CG_INDEFINITE : WARPLOG_CG_BREAKDOWN;
+                result.row = job->a.rows - unusable / 2;
+            } else if (result.stop != WARPLOG_CG_CONVERGED) {
+                return result;
+            } else if (result.iterations >= job->max_iterations) {
+                result.stop = WARPLOG_CG_MAX_ITERATIONS;
+            } else if (idle_restarts >= CG_MAX_IDLE_RESTARTS) {
+                result.stop = WARPLOG_CG_BREAKDOWN;
+            } else {
+                checking = false;
+                continue;
+            }
+            return result;
+        }
+
+        checking = true;
+        double alpha = rz / pq;
+        if (!is_finite(pq) || !is_finite(rz))
+            result.stop = WARPLOG_CG_NOT_FINITE;
+        else if (pq <= 0 && rz > 0)
+            result.stop = WARPLOG_CG_INDEFINITE;
+        else if (!(alpha > 0 && alpha <= (is_double ? DBL_MAX : (double)FLT_MAX)))
+            result.stop = WARPLOG_CG_BREAKDOWN;
+        if (result.stop != WARPLOG_CG_CONVERGED) continue;
+
+        sums = cg_sweep(work, CG_UPDATE, alpha, 0, 0);
+        double beta = sums.other / rz;
+        rz = sums.other;
+        if (!is_finite(sums.squares) || !is_finite(beta)) {
+            result.stop = WARPLOG_CG_NOT_FINITE;
+            continue;
+        }
+        cg_sweep(work, CG_ADVANCE, 0, beta, alpha / scale);
+        result.iterations += 1;
+        result.residual = sqrt(sums.squares) / length_b;
+        cg_log_iteration(work, &result, alpha, beta);
+        checking = result.residual <= believable || result.iterations >= job->max_iterations;
+    }
+}
+
+#endif

@@ -1,0 +1,302 @@
+// Sums along an axis, and transposition.
+#include "health.cuh"
+#include "packs.cuh"
+
+namespace {
+
+constexpr int DEPTH = 4, RESIDENT = 4;
+
+// Where there are too few lines to fill the GPU, each is summed in parts, and a second launch adds
+// up the columns of the partial sums.
+struct sum_pass {
+    region x;
+    warplog_index rows, cols;
+    warplog_index parts, part_length; // rows or columns of a part
+    double *partials;                 // a row for each part, if there are several
+    int across_shift;                 // 2^this threads stand side by side in a row
+};
+
+template <class T>
+__device__ __forceinline__ void deliver(probe &side, meter<T> &health, const axis_job &job,
+                                        const sum_pass &pass, warplog_index part,
+                                        warplog_index line, double sum) {
+    if (pass.parts > 1) {
+        pass.partials[part * (job.axis ? job.size.rows : job.size.cols) + line] = sum;
+        return;
+    }
+    *reinterpret_cast<T *>(job.out.data + line * job.out.pitch_bytes) = (T)sum;
+    if (side.traced) health.add(side, (T)sum, line);
+}
+
+__device__ __noinline__ void report_sums(workspace *memory, const trace *about,
+                                         const axis_job *job) {
+    warplog_index line = bad_index(block.all.as.of[0].first_bad);
+    auto element = [=](warplog_index i) {
+        return region_element(&job->x, job->size.type == WARPLOG_F64, job->axis ? line : i,
+                              job->axis ? i : line);
+    };
+    warplog_index length = line < 0 ? 0 : job->axis ? job->size.cols : job->size.rows;
+    warplog_index at =
+        find_first(0, length, [=](warplog_index i) { return !is_finite(element(i)); });
+    if (at >= 0 && threadIdx.x == 0) block.from[0] = element(at);
+    report(memory, about, 1, at >= 0);
+}
+
+struct place {
+    warplog_index row, col;
+};
+
+// Loads DEPTH packs of neighbours, a step apart, and hands each element to `add` with its place in
+// its pack.
+template <class T, class Add>
+__device__ __forceinline__ void read_packs(probe &side, meter<T> &health, bool metered,
+                                           const sum_pass &pass, place first, int step_rows,
+                                           int step_cols, place end, Add add) {
+    const char *address = pass.x.data + first.row * pass.x.pitch_bytes + first.col * (int)sizeof(T);
+    warplog_index step_bytes = step_rows * pass.x.pitch_bytes + step_cols * (int)sizeof(T);
+    int rows = (int)smaller(end.row - first.row, 1 << 20),
+        cols = (int)smaller(end.col - first.col, 1 << 20);
+    auto valid = [=](int i) { return i * step_rows < rows ? cols - i * step_cols : 0; };
+    uint4 bits[DEPTH];
+#pragma unroll
+    for (int i = 0; i < DEPTH; ++i, address += step_bytes)
+        bits[i] = valid(i) >= PACK<T> && (uintptr_t)address % 16 == 0
+                      ? *reinterpret_cast<const uint4 *>(address)
+                      : load_elements<T>(address, valid(i), 1);
+#pragma unroll
+    for (int i = 0; i < DEPTH; ++i) {
+        if (valid(i) <= 0) break;
+        pack<T> x(bits[i]);
+#pragma unroll
+        for (int j = 0; j < PACK<T>; ++j) add(j, x.at[j]);
+        warplog_index index = (first.row + i * step_rows) * pass.cols + first.col + i * step_cols;
+        if (metered) health.add(side, x.at, valid(i), [=](int j) { return index + j; });
+    }
+}
+
+template <class T>
+__global__ __launch_bounds__(THREADS, RESIDENT) void sum_rows(const __grid_constant__ trace about,
+                                                              workspace *memory,
+                                                              const __grid_constant__ axis_job job,
+                                                              const sum_pass pass) {
+    rare_values rare;
+    probe side(about, memory, rare);
+    meter<T> out_health(0), x_health(1);
+    int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1);
+    warplog_index items = pass.rows * pass.parts;
+    for (warplog_index item = grid_thread() >> pass.across_shift;
+         __any_sync(ALL_LANES, item < items); item += grid_threads() >> pass.across_shift) {
+        warplog_index row = item, part = 0;
+        if (pass.parts > 1) {
+            row = (unsigned)item / (unsigned)pass.parts;
+            part = (unsigned)item % (unsigned)pass.parts;
+        }
+        warplog_index first = part * pass.part_length,
+                      end = smaller(first + pass.part_length, pass.cols);
+        double sum = 0;
+        for (warplog_index col = first + lane * PACK<T>; col < end; col += DEPTH * lanes * PACK<T>)
+            read_packs<T>(side, x_health, side.traced, pass, {row, col}, 0, lanes * PACK<T>,
+                          {pass.rows, end}, [&](int, T element) { sum += element; });
+        sum = sum_lanes(sum, lanes);
+        if (lane == 0 && item < items) deliver(side, out_health, job, pass, part, row, sum);
+    }
+    if (side.finish(out_health, x_health)) report_sums(memory, &about, &job);
+}
+
+template <class T, class Out>
+__global__ __launch_bounds__(THREADS,
+                             RESIDENT) void sum_columns(const __grid_constant__ trace about,
+                                                        workspace *memory,
+                                                        const __grid_constant__ axis_job job,
+                                                        const sum_pass pass) {
+    __shared__ double sums[PACK<T>][THREADS];
+    rare_values rare;
+    probe side(about, memory, rare);
+    meter<Out> out_health(0);
+    meter<T> x_health(1);
+    bool metered = side.traced && !(about.flags & TRACE_RESUME);
+    int across = 1 << pass.across_shift, down = THREADS >> pass.across_shift;
+    warplog_index bands = divide_up(pass.cols, across * PACK<T>);
+    for (warplog_index item = blockIdx.x; item < bands * pass.parts; item += gridDim.x) {
+        warplog_index part = item / bands, first = part * pass.part_length;
+        warplog_index end = smaller(first + pass.part_length, pass.rows);
+        warplog_index col =
+            ((item - part * bands) * across + (threadIdx.x & (across - 1))) * PACK<T>;
+        double own[PACK<T>] = {};
+        for (warplog_index row = first + (threadIdx.x >> pass.across_shift); row < end;
+             row += DEPTH * down)
+            read_packs<T>(side, x_health, metered, pass, {row, col}, down, 0, {end, pass.cols},
+                          [&](int j, T element) { own[j] += element; });
+        for (unsigned half = THREADS / 2; half >= across; half /= 2) {
+            bool gives = threadIdx.x >= half && threadIdx.x < 2 * half;
+            for (int j = 0; j < PACK<T>; ++j)
+                if (gives) sums[j][threadIdx.x] = own[j];
+            __syncthreads();
+            for (int j = 0; j < PACK<T>; ++j)
+                if (threadIdx.x < half) own[j] += sums[j][threadIdx.x + half];
+        }
+        __syncthreads();
+#pragma unroll
+        for (int j = 0; j < PACK<T>; ++j)
+            if (threadIdx.x < across && col + j < pass.cols)
+                deliver(side, out_health, job, pass, part, col + j, own[j]);
+    }
+    if (side.finish(out_health, x_health)) report_sums(memory, &about, &job);
+}
+
+// Splits lines of `length` so that `slots` workers share them evenly, in multiples of `grain`.
+void split(sum_pass *pass, warplog_index lines, warplog_index slots, warplog_index length,
+           warplog_index grain) {
+    warplog_index wanted = lines < 1            ? 1
+                           : lines <= slots / 4 ? slots / lines
+                                                : divide_up(8 * slots, lines);
+    warplog_index grains = divide_up(length, grain);
+    pass->part_length = grain * (grains > 4 * wanted ? divide_up(grains, wanted) : 4);
+    pass->parts = length ? divide_up(length, pass->part_length) : 1;
+}
+
+// Returns the blocks to launch.
+int lay_out_columns(const warplog_context *context, sum_pass *pass, int width, bool may_split) {
+    int wide = index_bits(divide_up(pass->cols, width));
+    int for_few_rows = index_bits(THREADS) - index_bits(divide_up(pass->rows, DEPTH));
+    int usual = may_split ? 5 : 1; // partial sums are few, and more blocks read them sooner
+    pass->across_shift = (int)smaller(wide, for_few_rows > usual ? for_few_rows : usual);
+    warplog_index bands = divide_up(pass->cols, width << pass->across_shift);
+    pass->parts = 1;
+    pass->part_length = pass->rows;
+    if (may_split)
+        split(pass, bands, state_of(context)->multiprocessors * RESIDENT, pass->rows,
+              DEPTH * THREADS >> pass->across_shift);
+    return blocks_for(context, bands * pass->parts, 1, RESIDENT);
+}
+
+int lay_out_rows(const warplog_context *context, sum_pass *pass, int width) {
+    pass->across_shift = (int)smaller(index_bits(divide_up(pass->cols, width * DEPTH)), 5);
+    split(pass, pass->rows, state_of(context)->multiprocessors * RESIDENT * WARPS, pass->cols,
+          DEPTH * 32 * width);
+    return blocks_for(context, pass->rows * pass->parts, THREADS >> pass->across_shift, RESIDENT);
+}
+
+// A tile has this many elements for each thread, and is square unless the matrix is narrower.
+constexpr int TILE_DEPTH = 16, TILE_SHIFT = 12, TRANSPOSE_RESIDENT = 3;
+static_assert(THREADS * TILE_DEPTH == 1 << TILE_SHIFT);
+
+// A thread's elements in a tile that is 2^shift wide, and lies at (first_row, first_col).
+struct tile_side {
+    warplog_index first_row, first_col;
+    int rows, cols, shift; // of the part that is inside the matrix
+
+    __device__ __forceinline__ int row(int i) const {
+        return (i * THREADS + threadIdx.x) >> shift;
+    }
+    __device__ __forceinline__ int col(int i) const {
+        return (i * THREADS + threadIdx.x) & ((1 << shift) - 1);
+    }
+    __device__ __forceinline__ bool has(int i) const {
+        return row(i) < rows && col(i) < cols;
+    }
+    template <class T>
+    __device__ __forceinline__ T *in(const region &memory, int i) const {
+        char *corner = memory.data + first_row * memory.pitch_bytes + first_col * sizeof(T);
+        return reinterpret_cast<T *>(corner + (unsigned)row(i) * (warplog_u64)memory.pitch_bytes) +
+               col(i);
+    }
+    // A whole tile goes to the meter in fours.
+    template <class T>
+    __device__ __forceinline__ void measure(probe &side, meter<T> &health, warplog_index width,
+                                            const T (&elements)[TILE_DEPTH]) const {
+#pragma unroll
+        for (int first = 0; first < TILE_DEPTH; first += 4) {
+            unsigned present = 0;
+            T four[4];
+#pragma unroll
+            for (int j = 0; j < 4; ++j) {
+                present |= has(first + j) << j;
+                four[j] = has(first + j) ? elements[first + j] : 0;
+            }
+            health.add_where(
+                side, four, [=](int j) { return present >> j & 1; },
+                [&](int j) {
+                    return first_row * width + first_col + row(first + j) * width + col(first + j);
+                });
+        }
+    }
+};
+
+template <class T>
+__global__ __launch_bounds__(THREADS,
+                             TRANSPOSE_RESIDENT) void transpose(const __grid_constant__ trace about,
+                                                                workspace *memory,
+                                                                const axis_job job, int col_shift) {
+    __shared__ T tile[(1 << TILE_SHIFT) + (1 << TILE_SHIFT) / 64];
+    auto cell = [&](int row, int col) -> T & {
+        int place = (row << col_shift) + col;
+        return tile[place + place / 64];
+    };
+    rare_values rare;
+    probe side(about, memory, rare);
+    meter<T> out_health(0), x_health(1);
+    int row_shift = TILE_SHIFT - col_shift;
+    warplog_index across = divide_up(job.size.cols, 1 << col_shift);
+    warplog_index tiles = across * divide_up(job.size.rows, 1 << row_shift);
+    for (warplog_index t = blockIdx.x; t < tiles; t += gridDim.x) {
+        warplog_index row = t / across << row_shift, col = t % across << col_shift;
+        int rows = (int)smaller(job.size.rows - row, 1 << row_shift);
+        int cols = (int)smaller(job.size.cols - col, 1 << col_shift);
+        tile_side from = {row, col, rows, cols, col_shift}, to = {col, row, cols, rows, row_shift};
+        T elements[TILE_DEPTH];
+#pragma unroll
+        for (int i = 0; i < TILE_DEPTH; ++i) elements[i] = from.has(i) ? *from.in<T>(job.x, i) : 0;
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < TILE_DEPTH; ++i) cell(from.row(i), from.col(i)) = elements[i];
+        if (side.traced) from.measure(side, x_health, job.size.cols, elements);
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < TILE_DEPTH; ++i) {
+            elements[i] = cell(to.col(i), to.row(i));
+            if (to.has(i)) *to.in<T>(job.out, i) = elements[i];
+        }
+        if (side.traced) to.measure(side, out_health, job.size.rows, elements);
+    }
+    if (side.finish(out_health, x_health)) report(memory, &about, 1, 0);
+}
+
+} // namespace
+
+warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const axis_job *job) {
+    bool is_double = job->size.type == WARPLOG_F64;
+    int width = is_double ? PACK<double> : PACK<float>;
+    workspace *memory = state_of(context)->memory;
+    sum_pass pass = {job->x, job->size.rows, job->size.cols, 0, 0, nullptr, 0};
+    int blocks = job->axis ? lay_out_rows(context, &pass, width)
+                           : lay_out_columns(context, &pass, width, true);
+    auto kernel = job->axis ? (is_double ? sum_rows<double> : sum_rows<float>)
+                            : (is_double ? sum_columns<double, double> : sum_columns<float, float>);
+    if (pass.parts == 1) return launch(context, kernel, blocks, *about, memory, *job, pass);
+
+    warplog_index lines = job->axis ? pass.rows : pass.cols;
+    TRY(context_scratch(context, SCRATCH_PARTIALS, pass.parts * lines * sizeof(double),
+                        reinterpret_cast<void **>(&pass.partials)));
+    trace stage = *about;
+    stage.flags = TRACE_HOLD;
+    TRY(launch(context, kernel, blocks, stage, memory, *job, pass));
+    stage.flags = TRACE_RESUME;
+    sum_pass last = {
+        region_at(pass.partials, lines * sizeof(double)), pass.parts, lines, 0, 0, nullptr, 0};
+    blocks = lay_out_columns(context, &last, PACK<double>, false);
+    return launch(context, is_double ? sum_columns<double, double> : sum_columns<double, float>,
+                  blocks, stage, memory, *job, last);
+}
+
+warplog_status gpu_transpose(warplog_context *context, const trace *about, const axis_job *job) {
+    const extent &size = job->size;
+    int col_shift = size.rows < size.cols
+                        ? TILE_SHIFT - (int)smaller(index_bits(size.rows), TILE_SHIFT / 2)
+                        : (int)smaller(index_bits(size.cols), TILE_SHIFT / 2);
+    warplog_index tiles =
+        divide_up(size.cols, 1 << col_shift) * divide_up(size.rows, 1 << (TILE_SHIFT - col_shift));
+    return launch(context, size.type == WARPLOG_F64 ? transpose<double> : transpose<float>,
+                  blocks_for(context, tiles, 1, TRANSPOSE_RESIDENT), *about,
+                  state_of(context)->memory, *job, col_shift);
+}

@@ -1,0 +1,222 @@
+// Conjugate gradients as one kernel. All its blocks are resident at once, and meet at a barrier
+// after each pass, where every block adds up the same partial sums in the same order.
+#include "packs.cuh"
+#include "tiles.cuh"
+
+#include "kernels/cg_passes.h"
+
+namespace {
+
+#ifndef CG_RESIDENT
+#define CG_RESIDENT 3
+#endif
+constexpr int RESIDENT = CG_RESIDENT, DEPTH = 2;
+
+template <class T>
+struct solver {
+    const trace &about;
+    workspace *memory;
+    const cg_job &job;
+    const sparse_plan &plan;
+    double *pieces;
+    unsigned barriers = 0;
+};
+
+// Returns once all blocks have come, with what they wrote before in view. The partial sums of two
+// barriers in a row lie apart, since a block may reach the next while another still reads.
+template <bool Sums>
+__device__ __forceinline__ cg_sums meet(workspace *memory, unsigned number, cg_sums own,
+                                        bool takes_max) {
+    __shared__ cg_sums of_warp[WARPS], result;
+    auto merge = [=](cg_sums a, cg_sums b) {
+        return cg_sums{a.squares + b.squares,
+                       takes_max ? fmax(a.other, b.other) : a.other + b.other};
+    };
+    auto merge_lanes = [=](cg_sums sums, int lanes) {
+        for (int distance = lanes / 2; Sums && distance > 0; distance /= 2)
+            sums = merge(sums, {__shfl_xor_sync(ALL_LANES, sums.squares, distance),
+                                __shfl_xor_sync(ALL_LANES, sums.other, distance)});
+        return sums;
+    };
+    own = merge_lanes(own, 32);
+    if (Sums && threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = own;
+    __syncthreads();
+    if (threadIdx.x < 32) {
+        if (Sums) own = merge_lanes(of_warp[threadIdx.x % WARPS], WARPS);
+        if (gridDim.x > 1) {
+            double2 *partials = memory->solver_sums[number % 2];
+            if (threadIdx.x == 0) {
+                if (Sums) partials[blockIdx.x] = {own.squares, own.other};
+                asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(&memory->arrivals)
+                             : "memory");
+            }
+            __syncwarp();
+            unsigned seen;
+            do {
+                asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];"
+                             : "=r"(seen)
+                             : "l"(&memory->arrivals)
+                             : "memory");
+            } while ((int)(seen - number * gridDim.x) < 0);
+            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                         : "=r"(seen)
+                         : "l"(&memory->arrivals)
+                         : "memory");
+            own = {0, 0};
+#pragma unroll 4
+            for (unsigned i = threadIdx.x; Sums && i < gridDim.x; i += 32) {
+                double2 sums = partials[i];
+                own = merge(own, {sums.x, sums.y});
+            }
+            own = merge_lanes(own, 32);
+        }
+        if (Sums && threadIdx.x == 0) result = own;
+    }
+    __syncthreads();
+    return Sums ? result : own;
+}
+
+template <class T>
+struct dot_sink {
+    const T *v;
+    T *q;
+    double dot = 0;
+
+    template <class Index>
+    __device__ __forceinline__ void entries(const T (&)[LANE_ENTRIES], int, Index) {}
+    __device__ __forceinline__ T fetch(warplog_index row) const {
+        return v[row];
+    }
+    __device__ __forceinline__ void row(warplog_index row, T sum, T own) {
+        q[row] = sum;
+        dot = fma((double)own, (double)sum, dot);
+    }
+};
+
+template <class T>
+__device__ __forceinline__ double cg_product(solver<T> *work, const void *v) {
+    dot_sink<T> sink{static_cast<const T *>(v), static_cast<T *>(work->job.q)};
+    multiply_tiles<false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
+                          work->pieces, sink);
+    if (work->pieces) {
+        meet<false>(work->memory, ++work->barriers, {}, false);
+        join_pieces<T>(work->plan, work->pieces, sink);
+    }
+    return meet<true>(work->memory, ++work->barriers, {0, sink.dot}, false).other;
+}
+
+// `pass` is a constant at each call, so only the vectors that it uses are loaded.
+template <class real>
+__device__ __forceinline__ cg_sums cg_sweep(solver<real> *work, cg_pass pass, double alpha,
+                                            double beta, double step) {
+    const cg_job &job = work->job;
+    warplog_index rows = job.a.rows, packs = divide_up(rows, PACK<real>);
+    double squares = 0, other = 0;
+    for (warplog_index first = grid_thread(); first < packs; first += DEPTH * grid_threads()) {
+        warplog_index at[DEPTH];
+        pack<real> b[DEPTH], x[DEPTH], r[DEPTH], p[DEPTH], q[DEPTH], d[DEPTH];
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) {
+            at[i] = first + i * grid_threads();
+            if (at[i] >= packs) break;
+            // The update runs backwards, so that each pass starts on what the last left in the
+            // cache.
+            if (pass == CG_UPDATE) at[i] = packs - 1 - at[i];
+            auto load = [&](const void *vector) {
+                return pack<real>(static_cast<const uint4 *>(vector)[at[i]]);
+            };
+            b[i] = load(job.b), x[i] = load(job.x), r[i] = load(job.r);
+            p[i] = load(job.p), q[i] = load(job.q);
+            for (real &one : d[i].at) one = 1;
+            if (job.diagonal) d[i] = load(job.diagonal);
+        }
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) {
+            if (at[i] >= packs) break;
+#pragma unroll
+            for (int j = 0; j < PACK<real>; ++j) {
+                warplog_index row = at[i] * PACK<real> + j;
+                if (row >= rows) break;
+                real &bj = b[i].at[j], &xj = x[i].at[j], &rj = r[i].at[j];
+                real &pj = p[i].at[j], &qj = q[i].at[j], &dj = d[i].at[j];
+                if (pass == CG_CLEAR) CG_CLEAR_ELEMENT(xj);
+                if (pass == CG_PREPARE) CG_PREPARE_ELEMENT(bj, dj);
+                if (pass == CG_RESTART) CG_RESTART_ELEMENT(bj, rj, pj, qj, dj);
+                if (pass == CG_UPDATE) CG_UPDATE_ELEMENT(rj, qj, dj);
+                if (pass == CG_ADVANCE) CG_ADVANCE_ELEMENT(xj, rj, pj, dj);
+            }
+            auto store = [&](void *vector, const pack<real> &elements) {
+                static_cast<uint4 *>(vector)[at[i]] = elements.bits();
+            };
+            if (pass == CG_CLEAR || pass == CG_ADVANCE) store(job.x, x[i]);
+            if (pass == CG_RESTART || pass == CG_UPDATE) store(job.r, r[i]);
+            if (pass == CG_RESTART || pass == CG_ADVANCE) store(job.p, p[i]);
+            if (pass == CG_PREPARE && job.diagonal) store(job.diagonal, d[i]);
+        }
+    }
+    if (pass == CG_ADVANCE) return meet<false>(work->memory, ++work->barriers, {}, false);
+    return meet<true>(work->memory, ++work->barriers, {squares, other}, pass == CG_PREPARE);
+}
+
+// The grid's last warp is the likeliest to have no tile, so that its record delays nobody.
+__device__ __forceinline__ bool is_scribe() {
+    return grid_thread() == grid_threads() - 1;
+}
+
+__device__ __noinline__ void log_iteration(warplog_u32 context, warplog_index iteration,
+                                           double residual, double alpha, double beta) {
+    cg_write_iteration(context, iteration, residual, alpha, beta);
+}
+
+__device__ __noinline__ void log_stop(const trace *about, warplog_cg_result result,
+                                      double tolerance) {
+    cg_write_stop(about, result, tolerance);
+}
+
+template <class T>
+__device__ __forceinline__ void cg_log_iteration(solver<T> *work, const warplog_cg_result *result,
+                                                 double alpha, double beta) {
+    if (is_scribe())
+        log_iteration(work->about.context, result->iterations, result->residual, alpha, beta);
+}
+
+} // namespace
+
+#define CG_FUNCTION          \
+    template <class cg_work> \
+    static __device__ __forceinline__
+#include "kernels/cg_loop.h"
+
+namespace {
+
+template <class T>
+__global__ __launch_bounds__(THREADS, RESIDENT) void solve(const __grid_constant__ trace about,
+                                                           workspace *memory, const cg_job job,
+                                                           const sparse_plan plan, double *pieces) {
+    solver<T> work{about, memory, job, plan, pieces};
+    warplog_cg_result result = cg_solve(&work, &job, sizeof(T) == 8);
+    if (!is_scribe()) return;
+    *job.result = result;
+    log_stop(&about, result, job.tolerance);
+}
+
+} // namespace
+
+warplog_status gpu_cg(warplog_context *context, const trace *about, const cg_job *job) {
+    auto kernel = job->a.is_double ? solve<double> : solve<float>;
+    workspace *memory = state_of(context)->memory;
+    double *pieces;
+    int resident = 0;
+    TRY(pieces_for(context, *job->plan, &pieces));
+    TRY(checked(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, THREADS, 0),
+                "size the solver's grid"));
+    TRY(context->backend->zero(context, region_at(&memory->arrivals, 0), 1,
+                               sizeof memory->arrivals));
+    cudaLaunchAttribute together = {};
+    together.id = cudaLaunchAttributeCooperative;
+    together.val.cooperative = 1;
+    int blocks = blocks_for(context, job->plan->tile_count + 1, WARPS, resident);
+    cudaLaunchConfig_t config = {dim3(blocks), dim3(THREADS), 0, stream_of(context), &together, 1};
+    return checked(cudaLaunchKernelEx(&config, kernel, *about, memory, *job, *job->plan, pieces),
+                   "launch the solver");
+}

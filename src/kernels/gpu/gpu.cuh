@@ -1,0 +1,118 @@
+// What the GPU's operations share on the host's side: a context's state, and how kernels launch.
+#ifndef WARPLOG_KERNELS_GPU_CUH
+#define WARPLOG_KERNELS_GPU_CUH
+
+#include "kernels/backend.h"
+
+#include <cuda_runtime.h>
+
+#include <cstdlib>
+#define TUNE(name, usual)                                         \
+    ([] {                                                         \
+        static int v = getenv(name) ? atoi(getenv(name)) : usual; \
+        return v;                                                 \
+    }())
+
+constexpr int THREADS = 256, WARPS = THREADS / 32;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+// An operation's second launch numbers its parts after those of its first.
+constexpr int MAX_BLOCKS = MAX_PARTS / 2;
+// Blocks merge their totals in groups, and the groups merge theirs.
+constexpr int GROUP_BLOCKS = 96, MAX_GROUPS = (MAX_BLOCKS + GROUP_BLOCKS - 1) / GROUP_BLOCKS;
+
+// A context's device memory. Everything before `partials` starts as zero.
+struct workspace {
+    context_scalars scalars;
+    warplog_u64 sequence;
+    unsigned is_holding;
+    unsigned arrivals;                // at the solver's barriers
+    unsigned tickets[MAX_GROUPS + 1]; // zero again after each kernel
+    totals held;
+    totals partials[MAX_BLOCKS + MAX_GROUPS];
+    double from[MAX_PARTS][MAX_INPUTS]; // the inputs of each part's first bad output
+    double2 solver_sums[2][MAX_BLOCKS];
+};
+
+struct gpu_state {
+    workspace *memory;
+    void *mailbox;
+    int multiprocessors;
+    bool overlaps_launches;
+};
+
+inline gpu_state *state_of(const warplog_context *context) {
+    return static_cast<gpu_state *>(context->state);
+}
+
+inline cudaStream_t stream_of(const warplog_context *context) {
+    return static_cast<cudaStream_t>(context->stream);
+}
+
+warplog_status cuda_failed(cudaError_t error, const char *action);
+
+inline warplog_status checked(cudaError_t error, const char *action) {
+    return error == cudaSuccess ? WARPLOG_OK : cuda_failed(error, action);
+}
+
+// Enough blocks for `items`, `per_block` each, but no more than `per_multiprocessor` on each.
+inline int blocks_for(const warplog_context *context, warplog_index items, warplog_index per_block,
+                      int per_multiprocessor) {
+    warplog_index most =
+        smaller(state_of(context)->multiprocessors * per_multiprocessor, MAX_BLOCKS);
+    return items > 0 ? (int)smaller(divide_up(items, per_block), most) : 1;
+}
+
+// From Hopper on, a kernel launched here may start while the one before it ends. It must call
+// await_earlier_work before it touches memory.
+template <class... Parameters, class... Arguments>
+warplog_status launch(const warplog_context *context, void (*kernel)(Parameters...), int blocks,
+                      const Arguments &...arguments) {
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {
+        dim3(blocks),       dim3(THREADS), 0,
+        stream_of(context), &early,        state_of(context)->overlaps_launches};
+    return checked(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+}
+
+__device__ __forceinline__ void await_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+__device__ __forceinline__ unsigned grid_thread() {
+    return blockIdx.x * THREADS + threadIdx.x;
+}
+
+__device__ __forceinline__ unsigned grid_threads() {
+    return gridDim.x * THREADS;
+}
+
+// The sum over each aligned group of `lanes` lanes, in all of them.
+template <class T>
+__device__ __forceinline__ T sum_lanes(T value, int lanes = 32) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+warplog_status gpu_map(warplog_context *context, const trace *about, const map_job *job);
+warplog_status gpu_reduce(warplog_context *context, const trace *about, const reduce_job *job);
+warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const axis_job *job);
+warplog_status gpu_transpose(warplog_context *context, const trace *about, const axis_job *job);
+warplog_status gpu_each(warplog_context *context, structure_step step, warplog_index count,
+                        const structure_job *job);
+warplog_status gpu_sort(warplog_context *context, sort_arrays *arrays, warplog_index count,
+                        int low_bit, int high_bit);
+warplog_status gpu_scan(warplog_context *context, warplog_index *numbers, warplog_index count);
+warplog_status gpu_plan(warplog_context *context, const csr_arrays *a, bool transposed,
+                        sparse_plan **made);
+void gpu_drop_plan(sparse_plan *plan);
+warplog_status gpu_spmv(warplog_context *context, const trace *about, const spmv_job *job);
+warplog_status gpu_cg(warplog_context *context, const trace *about, const cg_job *job);
+
+#endif

@@ -1,0 +1,109 @@
+// The one kernel of all reductions, and its lighter twin that only takes an operand's health.
+#include "health.cuh"
+#include "packs.cuh"
+
+namespace {
+
+constexpr int DEPTH = 4, PAIRS = DEPTH / 2, RESIDENT = 4;
+
+__device__ __noinline__ double power_term(double x, const reduce_job *job) {
+    return pow(fabs(x) / scalar_double(&job->largest), job->p);
+}
+
+__device__ __noinline__ void conclude(workspace *memory, const trace *about, const reduce_job *job,
+                                      bool traced) {
+    int from_count = 0;
+    if (threadIdx.x == 0) from_count = reduce_conclude(job, &block.all, traced, block.from);
+    if (traced) report(memory, about, about->input_count, from_count);
+}
+
+template <class T>
+__global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constant__ trace about,
+                                                            workspace *memory,
+                                                            const __grid_constant__ reduce_job job,
+                                                            const walk path) {
+    rare_values rare;
+    probe side(about, memory, rare);
+    meter<T> x_health(1), y_health(2);
+    T x_value = job.x.is_scalar ? scalar_of<T>(job.x) : 0;
+    T y_value = job.y.is_scalar ? scalar_of<T>(job.y) : 0;
+    double sum = 0;
+    for_each_share<T>(path, [&](auto own) {
+        uint4 x_bits[PAIRS], y_bits[PAIRS];
+#pragma unroll
+        for (int i = 0; i < PAIRS; ++i) {
+            x_bits[i] = own.load(job.x, i, x_value);
+            y_bits[i] = own.load(job.y, i, y_value);
+        }
+#pragma unroll
+        for (int i = 0; i < PAIRS; ++i) {
+            int valid = own.valid(i);
+            if (!valid) break;
+            pack<T> x(x_bits[i]), y(y_bits[i]);
+#pragma unroll
+            for (int j = 0; j < PACK<T>; ++j) {
+                double element = x.at[j];
+                if (j >= valid) break;
+                if (job.op == REDUCE_DOT)
+                    sum = fma(element, (double)y.at[j], sum);
+                else if (job.op == REDUCE_NORM_P)
+                    sum += power_term(element, &job);
+                else
+                    sum += job.op == REDUCE_SUM ? element : fabs(element);
+            }
+            if (!side.traced) continue;
+            if (!job.x.is_scalar) x_health.add(side, x.at, valid, own.indices(i));
+            if (!job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
+        }
+    });
+    sum = sum_lanes(sum);
+    if (side.traced) {
+        if (grid_thread() == 0 && path.rows && job.x.is_scalar) x_health.add(side, x_value, 0);
+        if (grid_thread() == 0 && path.rows && job.y.is_scalar) y_health.add(side, y_value, 0);
+        if (!side.merge(sum, x_health, y_health)) return;
+    } else {
+        if (threadIdx.x % 32 == 0) block.of_warp[threadIdx.x / 32].as.sum = sum;
+        if (!merge_grid(memory, 1, nullptr, 0)) return;
+    }
+    conclude(memory, &about, &job, side.traced);
+}
+
+template <class T>
+__global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constant__ trace about,
+                                                            workspace *memory,
+                                                            const __grid_constant__ reduce_job job,
+                                                            const walk path) {
+    rare_values rare;
+    probe side(about, memory, rare);
+    meter<T> health(job.slot);
+    bool has_result = job.op != REDUCE_SURVEY;
+    auto measure = [&](auto own) {
+        uint4 bits[DEPTH];
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) bits[i] = own.load(job.x, i);
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i)
+            health.add(side, pack<T>(bits[i]).at, own.valid(i), own.indices(i));
+    };
+    if (side.traced || has_result) for_each_share<T>(path, measure);
+    if (has_result) {
+        if (side.merge(0, health)) conclude(memory, &about, &job, side.traced);
+    } else if (side.finish(health)) {
+        report(memory, &about, about.input_count, 0);
+    }
+}
+
+} // namespace
+
+warplog_status gpu_reduce(warplog_context *context, const trace *about, const reduce_job *job) {
+    warplog_element type = job->size.type;
+    bool adds = job->op != REDUCE_SURVEY && job->op < REDUCE_NORM_2;
+    auto kernel = type == WARPLOG_F64    ? (adds ? add_up<double> : survey<double>)
+                  : type == WARPLOG_F32  ? (adds ? add_up<float> : survey<float>)
+                  : type == WARPLOG_F16  ? survey<__half>
+                  : type == WARPLOG_BF16 ? survey<__nv_bfloat16>
+                                         : survey<unsigned char>;
+    walk path(context, job->size, adds ? PAIRS : DEPTH, TUNE("REDUCE_WAVES", 1) * RESIDENT,
+              {job->x, job->y});
+    return launch(context, kernel, path.blocks, *about, state_of(context)->memory, *job, path);
+}

@@ -1,0 +1,67 @@
+// The `op` record. Each site is inlined code, so a unit calls trace_write from one place.
+#ifndef WARPLOG_KERNELS_REPORT_H
+#define WARPLOG_KERNELS_REPORT_H
+
+#include "trace.h"
+
+#include <warplog/warplog.h>
+
+WARPLOG_DESCRIBE(operand, name, type, address, bytes, rows, cols, nan_count, inf_count, first_bad,
+                 min, max, norm, digest);
+
+// Health is gathered whenever its warning would be taken.
+WARPLOG_INLINE bool trace_is_on(const trace *about) {
+    return !(about->flags & TRACE_SILENT) && WARPLOG_ENABLED(WARPLOG_LEVEL_WARN);
+}
+
+// A mirrored operation has gathered one of its first two tallies, and the other is empty.
+WARPLOG_INLINE void trace_mirror(totals *all) {
+    for (unsigned member = 0; member < TALLY_WORDS; ++member) {
+        warplog_u64 *out = &all->words[1 + member], *input = out + TALLY_WORDS;
+        *out = *input = member_merge(member, *out, *input);
+    }
+}
+
+WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) {
+    const tally *of = &all->as.of[slot];
+    operand *to = &about->operands[slot];
+    bool any = of->min <= of->max;
+    to->nan_count = of->nan_count;
+    to->inf_count = of->inf_count;
+    to->first_bad = bad_index(of->first_bad);
+    to->min = any ? of->min + 0.0 : 0;
+    to->max = any ? of->max + 0.0 : 0;
+    to->norm = fmin(tally_norm(of), DBL_MAX);
+    to->digest = of->digest;
+}
+
+#define TRACE_FIELDS                                                          \
+    WARPLOG_AS(op, about->op), WARPLOG_AS(context, about->context), sequence, \
+        WARPLOG_AS(file, about->file), WARPLOG_AS(line, about->line),         \
+        WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),      \
+        WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, about->input_count)))
+
+// Expands TRACE_FIELDS before the site counts its arguments.
+#define TRACE_RECORD(level, ...) WARPLOG_SUMMARY(level, "op", __VA_ARGS__)
+
+// `from` holds the inputs that made the output's first bad element, if `from_count` is not 0.
+WARPLOG_INLINE void trace_write(const trace *about, warplog_u64 sequence, const totals *all,
+                                const double *from, int from_count) {
+    const operand *inputs = &about->operands[1];
+    warplog_u64 key = all->as.of[0].first_bad;
+    warplog_index index = bad_index(key);
+    for (int slot = 1; slot <= about->input_count && key == NO_BAD_KEY; ++slot)
+        key = all->as.of[slot].first_bad;
+    if (key == NO_BAD_KEY) {
+        TRACE_RECORD(WARPLOG_LEVEL_INFO, TRACE_FIELDS);
+        return;
+    }
+    double value = bad_value(key);
+    double made_from[MAX_INPUTS] = {value, 0, 0};
+    for (int i = 0; i < from_count && index >= 0; ++i) made_from[i] = from[i];
+    int count = index >= 0 && (from_count || about->flags & TRACE_MOVES) ? about->input_count : 0;
+    TRACE_RECORD(WARPLOG_LEVEL_WARN, TRACE_FIELDS, index, value,
+                 WARPLOG_AS(from, WARPLOG_ARRAY(made_from, count)));
+}
+
+#endif

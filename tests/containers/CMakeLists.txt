@@ -1,0 +1,16 @@
+# One set of tests, which runs on either back end.
+add_library(containers-tests OBJECT
+  access.c arithmetic.c fixture.c market.c matrices.c records.c solver.c sparse.c storage.c)
+target_link_libraries(containers-tests PUBLIC warplog::containers warplog-test-support)
+
+warplog_add_test(containers SOURCES on_cpu.c LIBRARIES containers-tests)
+if(WARPLOG_BUILD_EXTRAS)
+  warplog_add_test(nmf_example SOURCES example.c)
+endif()
+if(WARPLOG_HAS_CUDA)
+  warplog_add_test(gpu_containers SOURCES on_gpu.cu LIBRARIES containers-tests)
+  if(TARGET CUDA::cusparse)
+    warplog_add_test(gpu_cusparse SOURCES cusparse.c
+                     LIBRARIES containers-tests CUDA::cusparse CUDA::cudart_static)
+  endif()
+endif()

@@ -1,0 +1,104 @@
+// Matrix Market files as people save them, and as they go wrong.
+#include "fixture.h"
+
+#include <stdio.h>
+
+#define BANNER "%%MatrixMarket matrix coordinate real general\n"
+#define SYMMETRIC "%%MatrixMarket matrix coordinate real symmetric\n"
+
+static warplog_status read_text(const char *text, warplog_csr **a) {
+    write_file("A.mtx", text, strlen(text));
+    return warplog_csr_read(context, "A", "A.mtx", WARPLOG_F64, a);
+}
+
+static void untidy_files_give_the_same_matrix(void **state) {
+    (void)state;
+    const char *const texts[] = {
+        BANNER "2 2 3\n1 1 1\n1 2 -0.5\n2 2 1000\n",
+        "\xef\xbb\xbf%%matrixmarket MATRIX Coordinate REAL General\r\n% note\r\n\r\n2 2 3\r\n1 1 "
+        "1\r\n1 2 -.5\r\n2 2 1e3",
+        "%%MatrixMarket matrix coordinate real general\r2 2 3\r2 2 1000.\r1 2 -5E-1\r1 1 1\r",
+        "\n% saved by hand\n" BANNER
+        "\t2\t2\t3\t\n+1 +1 +1\n  % among the entries\n\n1 2 -5d-1 % half\n2 2 1.0D+03\n\n",
+        BANNER "2 2 5\n1.0e+00 1.0 0.25\n1 2 -0.5\n2 2 1000\n1 1 0.75\n1 1 1e-999\n"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; ++i) {
+        warplog_csr *a;
+        assert_ok(read_text(texts[i], &a));
+        assert_holds(warplog_csr_view(keep(a)).offsets, 0, 2, 3);
+        assert_holds(warplog_csr_view(a).columns, 0, 1, 1);
+        assert_holds(warplog_csr_view(a).values, 1, -0.5, 1000);
+    }
+}
+
+static void malformed_files_name_their_line(void **state) {
+    (void)state;
+    const char *const cases[][2] = {
+        {"", "A.mtx:1: no Matrix Market banner"},
+        {"2 2 1\n1 1 1\n", "A.mtx:1: no Matrix Market banner"},
+        {"\x1f\x8b\x08", "compressed"},
+        {"%%MatrixMarket matrix coordinate complex general\n", "A.mtx:1: complex values"},
+        {"%%MatrixMarket matrix coordinate real \x1b[2J\n", "'?[2J' is no symmetry"},
+        {BANNER, "ends before its size line"},
+        {BANNER "2 2\n", "A.mtx:2: the line ends where its entry count should be"},
+        {BANNER "2 -2 0\n", "A.mtx:2: a size is negative"},
+        {BANNER "2 2 3\n1 1 1\n2 2 1\n", "A.mtx:4: the file ends after 2 of its 3 entries"},
+        {BANNER "2 2 1\n1 1 1\n2 2 1\n", "A.mtx:4: the file goes on after the 1 entries"},
+        {BANNER "2 2 1\r\n\r\n0 1 1\r\n",
+         "A.mtx:4: row 0 is outside 1..2; Matrix Market counts from 1"},
+        {BANNER "67 67 1\n1 68 1\n", "A.mtx:3: column 68 is outside 1..67"},
+        {BANNER "2 2 1\n1 1 1,5\n", "A.mtx:3: '1,5' is no value; use a decimal point"},
+        {BANNER "2 2 1\n1.5 1 1\n", "A.mtx:3: '1.5' is no row"},
+        {BANNER "2 2 1\n1 1\n", "A.mtx:3: the line ends where its value should be"},
+        {BANNER "2 2 1\n1 1 1 2\n", "A.mtx:3: '2' is one word too many"},
+        {BANNER "2 2 1\n1 1 1e999\n", "A.mtx:3: 1e999 is outside the range"},
+        {BANNER "2000000000 2000000000 1\n1 1 1\n",
+         "A.mtx:2: 2000000000 x 2000000000 is too large"},
+        {BANNER "2000000000 2 900000000000000\n1 1 1\n", "ends after 1 of"},
+        {SYMMETRIC "2 3 0\n", "cannot be 2 x 3"},
+        {SYMMETRIC "2 2 2\n1 2 5\n2 1 5\n", "both (2, 1) and (1, 2)"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
+        warplog_csr *a = NULL;
+        assert_int_equal(read_text(cases[i][0], &a), WARPLOG_BAD_FILE);
+        assert_contains(warplog_last_error(), cases[i][1]);
+        assert_null(a);
+    }
+    warplog_dense *x;
+    assert_refused(warplog_dense_read(context, "x", "absent.mtx", WARPLOG_F64, &x),
+                   "absent.mtx: cannot open");
+    assert_refused(warplog_dense_read(context, "x", ".", WARPLOG_F64, &x), "directory");
+}
+
+// The files are longer than the reader's buffer.
+static void written_files_read_back_exactly(void **state) {
+    (void)state;
+    for (warplog_element type = WARPLOG_F32; type; type = type == WARPLOG_F32 ? WARPLOG_F64 : 0) {
+        buffer x = make("x", type, 400, 300, PITCHED);
+        set(x.host, 1, NAN), set(x.host, 2, -INFINITY), set(x.host, 3, 1e-42), set(x.host, 4, 0);
+        push(x);
+        warplog_dense *back[2];
+        warplog_csr *a;
+        assert_ok(warplog_dense_write(context, x.view, "x.mtx"));
+        assert_ok(warplog_csr_read(context, "A", "x.mtx", type, &a));
+        assert_ok(
+            warplog_csr_write(context, warplog_transposed(warplog_csr_view(keep(a))), "t.mtx"));
+        assert_ok(warplog_dense_read(context, "x", "x.mtx", type, &back[0]));
+        assert_ok(warplog_dense_read(context, "t", "t.mtx", type, &back[1]));
+        warplog_view same = fetch(warplog_dense_view(back[0])),
+                     turned = fetch(warplog_dense_view(back[1]));
+        for (int i = 0; i < 400 * 300; ++i) {
+            assert_same(get(same, i), get(x.host, i));
+            assert_same(get(turned, i % 300 * 400 + i / 300), get(x.host, i));
+        }
+        warplog_dense_destroy(back[0]);
+        warplog_dense_destroy(back[1]);
+        assert_refused(warplog_dense_write(context, x.view, "absent/x.mtx"),
+                       "absent/x.mtx: cannot write");
+    }
+}
+
+int market_tests(void) {
+    const struct CMUnitTest tests[] = {fixture_test(untidy_files_give_the_same_matrix),
+                                       fixture_test(malformed_files_name_their_line),
+                                       fixture_test(written_files_read_back_exactly)};
+    return cmocka_run_group_tests_name("Matrix Market", tests, NULL, NULL);
+}

@@ -1,0 +1,257 @@
+// CSR matrices: products against plain loops, building and changing them, and malformed ones.
+#include "fixture.h"
+
+static warplog_index no_entries(warplog_index row) {
+    return 0 * row;
+}
+static warplog_index a_few(warplog_index row) {
+    return row % 8;
+}
+static warplog_index sixteen(warplog_index row) {
+    return 16 + 0 * row;
+}
+static warplog_index mostly_empty(warplog_index row) {
+    return row % 700 == 699 ? 3 : 0;
+}
+static warplog_index around_a_tile(warplog_index row) {
+    return 250 + row % 12;
+}
+static warplog_index skewed(warplog_index row) {
+    return row % 1000 == 7 ? 9000 + row : 400 / (1 + random_below(400));
+}
+
+static void check_product(matrix a, bool transposed, double beta, layout how) {
+    warplog_sparse_view view = warplog_csr_view(a.csr);
+    warplog_element type = view.values.type;
+    warplog_index rows = transposed ? view.cols : view.rows;
+    buffer x = make("x", type, transposed ? view.rows : view.cols, 1, how),
+           y = make("y", type, rows, 1, how);
+    long double *sums = scratch_memory(2 * (size_t)rows * sizeof *sums), *sizes = sums + rows;
+    for (warplog_index i = 0; i < rows; ++i) {
+        sums[i] = beta * get(y.host, i);
+        sizes[i] = fabsl(sums[i]);
+        if (beta == 0) set(y.host, i, NAN);
+    }
+    push(y);
+    for (warplog_index row = 0, k = 0; row < view.rows; ++row) {
+        for (; (double)k < get(a.offsets.host, row + 1); ++k) {
+            warplog_index col = (warplog_index)get(a.columns.host, k);
+            long double term = -1.5L * get(a.values.host, k) * get(x.host, transposed ? row : col);
+            sums[transposed ? col : row] += term;
+            sizes[transposed ? col : row] += fabsl(term);
+        }
+    }
+    assert_ok(warplog_spmv(context, -1.5, transposed ? warplog_transposed(view) : view, x.view,
+                           beta, y.view));
+    expect("spmv", 1, a.values.host);
+    expect("spmv", 2, x.host);
+    if (beta != 0) expect("spmv", 3, y.host);
+    pull(y);
+    expect("spmv", 0, y.host);
+    for (warplog_index i = 0; i < rows; ++i)
+        assert_near(get(y.host, i), sums[i], 16 * epsilon_of(type) * sizes[i]);
+}
+
+static void all_products(void) {
+    const struct {
+        warplog_index rows, cols;
+        row_length *length;
+        warplog_index band;
+    } cases[] = {{0, 0, no_entries, 0},
+                 {5, 0, no_entries, 0},
+                 {0, 5, no_entries, 0},
+                 {300, 7, no_entries, 0},
+                 {1, 1, sixteen, 0},
+                 {77, 130, a_few, 0},
+                 {9000, 50, mostly_empty, 0},
+                 {100, 3000, around_a_tile, 0},
+                 {3100, 3100, skewed, 0},
+                 {2100, 90000, skewed, 0},
+                 {4000, 70000, sixteen, 60000},
+                 {40000, 3, a_few, 0}};
+    for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; ++i) {
+        matrix a = make_matrix(i % 2 ? WARPLOG_F32 : WARPLOG_F64,
+                               i % 4 % 3 ? WARPLOG_I64 : WARPLOG_I32, cases[i / 2].rows,
+                               cases[i / 2].cols, cases[i / 2].length, cases[i / 2].band);
+        for (int variant = 0; variant < 4; ++variant)
+            check_product(a, variant / 2, variant % 2 * 0.5, i < 12 && variant % 3 ? PITCHED : ODD);
+        release_operands();
+    }
+    check_product(make_matrix(WARPLOG_F64, WARPLOG_I32, 300000, 300000, a_few, 100), false, 0,
+                  PACKED);
+    release_operands();
+}
+
+static void products_match_plain_loops(void **state) {
+    (void)state;
+    run_untraced_and_traced(all_products);
+}
+
+static void rewritten_values_and_columns_are_used(void **state) {
+    (void)state;
+    matrix a = make_matrix(WARPLOG_F64, WARPLOG_I32, 500, 400, a_few, 0);
+    for (int round = 0; round < 3; ++round) {
+        check_product(a, true, 0, PACKED);
+        check_product(a, false, 0, PACKED);
+        for (warplog_index k = 0; k < a.values.host.rows; ++k) {
+            set(a.values.host, k, random_real());
+            if (round == 1) set(a.columns.host, k, (double)random_below(400));
+        }
+        push(a.values);
+        if (round == 1)
+            assert_ok(warplog_copy(context, a.columns.host, warplog_csr_columns(a.csr)));
+    }
+}
+
+// 1 0 2
+// 0 3 0
+static warplog_csr *small_matrix(warplog_element type, warplog_element index_type) {
+    warplog_csr *a;
+    assert_ok(warplog_csr_from_triplets(context, "A", 2, 3, MAKE("i", index_type, 1, 0, 0, 1).view,
+                                        MAKE("j", index_type, 1, 2, 0, 1).view,
+                                        MAKE("v", type, 1, 2, 1, 2).view, &a));
+    return keep(a);
+}
+
+static void triplets_are_sorted_and_added_in_order(void **state) {
+    (void)state;
+    warplog_sparse_view a = warplog_csr_view(small_matrix(WARPLOG_F32, WARPLOG_I64));
+    assert_holds(a.offsets, 0, 2, 3);
+    assert_holds(a.columns, 0, 2, 1);
+    assert_holds(a.values, 1, 2, 3);
+
+    enum { COUNT = 200000, ROWS = 300, COLS = 70 };
+    buffer i = make("i", WARPLOG_I32, COUNT, 1, ODD), j = make("j", WARPLOG_I32, COUNT, 1, ODD);
+    buffer v = make("v", WARPLOG_F64, COUNT, 1, ODD),
+           dense = make("dense", WARPLOG_F64, ROWS, COLS, PITCHED);
+    double *sums = scratch_memory(sizeof(double[ROWS][COLS]));
+    for (int k = 0; k < COUNT; ++k) {
+        warplog_index row = random_below(ROWS / 3) * 3, col = random_below(COLS);
+        set(i.host, k, (double)row);
+        set(j.host, k, (double)col);
+        set(v.host, k, random_real() * (k % 2 ? 1e10 : 1));
+        sums[row * COLS + col] += get(v.host, k);
+    }
+    push(i), push(j), push(v);
+    warplog_csr *big;
+    assert_ok(warplog_csr_from_triplets(context, "B", ROWS, COLS, i.view, j.view, v.view, &big));
+    assert_ok(warplog_csr_validate(context, keep(big)));
+    assert_ok(warplog_csr_to_dense(context, warplog_csr_view(big), dense.view));
+    pull(dense);
+    for (int k = 0; k < ROWS * COLS; ++k) assert_same(get(dense.host, k), sums[k]);
+
+    assert_ok(warplog_csr_from_dense(context, "C", dense.view, WARPLOG_I32, &big));
+    buffer turned = make("turned", WARPLOG_F64, COLS, ROWS, ODD);
+    assert_ok(warplog_csr_to_dense(context, warplog_transposed(warplog_csr_view(keep(big))),
+                                   turned.view));
+    pull(turned);
+    for (int k = 0; k < ROWS * COLS; ++k)
+        assert_same(get(turned.host, k % COLS * ROWS + k / COLS), sums[k]);
+    assert_int_equal(warplog_csr_view(big).nnz, ROWS / 3 * COLS);
+    buffer diagonal = make("diagonal", WARPLOG_F64, COLS, 1, PITCHED);
+    assert_ok(warplog_csr_diagonal(context, warplog_csr_view(big), diagonal.view));
+    pull(diagonal);
+    for (int k = 0; k < COLS; ++k) assert_same(get(diagonal.host, k), sums[k * COLS + k]);
+}
+
+static void owners_reshape_reserve_clear_clone_and_swap(void **state) {
+    (void)state;
+    warplog_csr *a = small_matrix(WARPLOG_F64, WARPLOG_I32), *b;
+    warplog_sparse_view before = warplog_csr_view(a);
+    warplog_view y = make("y", WARPLOG_F64, 3, 1, PACKED).view, one = warplog_constant(1);
+    assert_ok(warplog_spmv(context, 1, before, one, 0, warplog_slice(y, 0, 2)));
+    assert_ok(warplog_csr_clone(context, "B", a, &b));
+    keep(b);
+    assert_ok(warplog_csr_reserve(context, a, 10));
+    void *reserved = warplog_csr_values(a).data;
+    assert_ok(warplog_csr_reshape(context, a, 3, 3, 4));
+    assert_ptr_equal(warplog_csr_values(a).data, reserved);
+    assert_holds(warplog_csr_view(a).offsets, 0, 2, 3, 3);
+    assert_holds(warplog_csr_view(a).values, 1, 2, 3, 0);
+    assert_refused(warplog_spmv(context, 1, before, one, 0, y), "A has changed since");
+    assert_refused(warplog_fill(context, 4, warplog_csr_view(a).offsets), "A.offsets is read-only");
+    assert_ok(warplog_fill(context, 4, warplog_slice(warplog_csr_offsets(a), 3, 1)));
+    assert_ok(warplog_fill(context, 9, warplog_slice(warplog_csr_values(a), 3, 1)));
+    assert_ok(warplog_spmv(context, 1, warplog_csr_view(a), one, 0, y));
+    assert_holds(y, 3, 3, 9);
+    warplog_csr_swap(a, b);
+    assert_holds(warplog_csr_view(a).values, 1, 2, 3);
+    assert_ok(warplog_csr_clear(context, b));
+    assert_ok(warplog_spmv(context, 1, warplog_csr_view(b), one, 0, y));
+    assert_holds(y, 0, 0, 0);
+    assert_refused(warplog_csr_reshape(context, a, 2, 3, 1ll << 31), "32-bit indices");
+    assert_refused(warplog_csr_create(context, "C", WARPLOG_F32, WARPLOG_I32, 1ll << 31, 1, 0, &b),
+                   "C is 2147483648 x 1");
+    assert_refused(warplog_spmv(context, 1, warplog_csr_view(a), y, 0, y),
+                   "A is 2 x 3, so y needs 2 elements");
+    assert_refused(warplog_spmv(context, 1, warplog_csr_view(b), y, 0, y), "y overlaps y");
+    assert_holds(warplog_csr_view(a).values, 1, 2, 3);
+}
+
+static void refuse_structure(buffer offsets, buffer columns, const char *message) {
+    warplog_csr *a;
+    buffer y = MAKE("y", WARPLOG_F64, 7, 7, 7);
+    assert_ok(warplog_csr_wrap("A", 3, offsets.view, columns.view,
+                               MAKE("v", WARPLOG_F64, 1, 1, 1).view, &a));
+    warplog_sparse_view view = warplog_csr_view(keep(a));
+    assert_refused(warplog_spmv(context, 1, view, warplog_constant(1), 0, y.view), message);
+    assert_refused(
+        warplog_spmv(context, 1, warplog_transposed(view), warplog_constant(1), 0, y.view),
+        message);
+    assert_refused(warplog_cg(context, view, warplog_constant(1), y.view, NULL, NULL), message);
+    assert_refused(warplog_csr_diagonal(context, view, y.view), message);
+    assert_refused(warplog_csr_validate(context, a), message);
+    assert_holds(y.view, 7, 7, 7);
+}
+
+static void malformed_matrices_name_row_and_value(void **state) {
+    (void)state;
+    log_start("error");
+    for (warplog_element t = WARPLOG_I32; t; t = t == WARPLOG_I32 ? WARPLOG_I64 : 0) {
+        buffer offsets = MAKE("o", t, 0, 1, 1, 3), columns = MAKE("c", t, 0, 1, 2);
+        refuse_structure(offsets, MAKE("c", t, 0, 3, 2),
+                         "row 2 of A has column 3 at entry 1, outside 0..2");
+        refuse_structure(offsets, MAKE("c", t, -1, 1, 2), "row 0 of A has column -1");
+        refuse_structure(MAKE("o", t, 0, 2e9, 1, 3), columns,
+                         "fall in row 1, from 2000000000 to 1");
+        refuse_structure(MAKE("o", t, 0, 1, 2, 4), columns,
+                         "ends row 2 at 4, but there are 3 entries");
+        refuse_structure(MAKE("o", t, 1, 2, 3, 4), MAKE("c", t, 1, 2, 3), "looks one-based");
+        warplog_csr *a = NULL;
+        assert_refused(warplog_csr_from_triplets(context, "A", 2, 3, columns.view, columns.view,
+                                                 warplog_constant(1), &a),
+                       "triplet 2 has row 2");
+        assert_null(a);
+    }
+    log_stop();
+    const char *records = logged_json("bad_structure");
+    assert_contains(
+        records,
+        "\"name\":\"A\",\"problem\":\"column\",\"row\":2,\"index\":1,\"value\":3,\"limit\":3");
+    assert_contains(records, "\"problem\":\"one_based\"");
+    assert_contains(shell("logdump check --json run.wlog").out, "\"kind\":\"bad_structure\"");
+}
+
+static void structure_spoiled_behind_the_owners_back_does_not_fault(void **state) {
+    (void)state;
+    matrix a = make_matrix(WARPLOG_F64, WARPLOG_I32, 600, 90000, sixteen, 0);
+    buffer x = make("x", WARPLOG_F64, 90000, 1, PACKED), y = make("y", WARPLOG_F64, 600, 1, PACKED);
+    assert_ok(warplog_csr_prepare(context, warplog_csr_view(a.csr)));
+    assert_ok(warplog_fill(context, -2e9, warplog_slice(a.columns.view, 100, 900)));
+    assert_ok(warplog_fill(context, 2e9, warplog_slice(a.offsets.view, 300, 5)));
+    assert_ok(warplog_spmv(context, 1, warplog_csr_view(a.csr), x.view, 0, y.view));
+    assert_ok(warplog_csr_diagonal(context, warplog_csr_view(a.csr), y.view));
+    pull(y);
+    assert_refused(warplog_csr_validate(context, a.csr), "fall");
+}
+
+int sparse_tests(void) {
+    const struct CMUnitTest tests[] = {
+        fixture_test(products_match_plain_loops),
+        fixture_test(rewritten_values_and_columns_are_used),
+        fixture_test(triplets_are_sorted_and_added_in_order),
+        fixture_test(owners_reshape_reserve_clear_clone_and_swap),
+        fixture_test(malformed_matrices_name_row_and_value),
+        fixture_test(structure_spoiled_behind_the_owners_back_does_not_fault)};
+    return cmocka_run_group_tests_name("sparse", tests, NULL, NULL);
+}

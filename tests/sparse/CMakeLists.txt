@@ -1,0 +1,7 @@
+warplog_add_test(sparse SOURCES sparse.c)
+target_compile_definitions(sparse PRIVATE BACKEND="cpu")
+if(WARPLOG_HAS_CUDA)
+  warplog_add_test(gpu_sparse SOURCES sparse.c)
+  target_compile_definitions(gpu_sparse PRIVATE BACKEND="cuda")
+endif()
+add_dependencies(sparse warplog-sparse logdump)

@@ -1,0 +1,44 @@
+#include "sparse.h"
+
+#include "text/number.h"
+
+#include <stdio.h>
+
+warplog_status solve(run *job) {
+    warplog_sparse_view a = warplog_csr_view(job->matrix);
+    if (a.rows != a.cols)
+        return warplog_fail(WARPLOG_BAD_FILE, "%s is %lld x %lld; solve needs a square matrix",
+                            job->matrix_path, a.rows, a.cols);
+    if (job->vector_path) {
+        TRY(read_vector(job, "b", a.rows));
+    } else {
+        TRY(warplog_vector_create(job->context, "b", WARPLOG_F64, a.rows, &job->given));
+        TRY(warplog_spmv(job->context, 1.0, a, warplog_constant(1), 0.0,
+                         warplog_dense_view(job->given)));
+    }
+    TRY(warplog_vector_create(job->context, "x", WARPLOG_F64, a.rows, &job->made));
+    return warplog_cg(job->context, a, warplog_dense_view(job->given),
+                      warplog_dense_view(job->made), &job->options, &job->result);
+}
+
+void print_solve(const run *job) {
+    const warplog_cg_result *result = &job->result;
+    const char *stop = warplog_cg_stop_name(result->stop);
+    if (job->json) {
+        char text[NUMBER_TEXT_BYTES + 1];
+        *number_write_double(text, fabs(result->residual)) = '\0';
+        const char *quote = isfinite(result->residual) ? "" : "\"";
+        printf(",\"iterations\":%lld,\"residual\":%s%s%s,\"stop\":\"%s\"", result->iterations,
+               quote, text, quote, stop);
+        if (result->row >= 0) printf(",\"row\":%lld", result->row);
+    } else {
+        printf("\n%s after %lld iterations, relative residual %.3g", stop, result->iterations,
+               fabs(result->residual));
+    }
+    if (result->row >= 0)
+        fprintf(stderr,
+                "warplog-sparse: %s: the diagonal entry of row %lld (index %lld) is %s; Jacobi "
+                "needs a positive diagonal\n",
+                job->matrix_path, result->row + 1, result->row,
+                result->stop == WARPLOG_CG_INDEFINITE ? "negative" : "zero");
+}
