@@ -53,3 +53,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   include(CPack)
 endif()
+
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,26 @@
+// What the parts of warplog._native share. Its functions are typed in warplog/_native.pyi.
+#ifndef WARPLOG_PYTHON_NATIVE_H
+#define WARPLOG_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <warplog/status.h>
+
+extern PyMethodDef read_functions[], session_functions[], watch_functions[];
+
+// None for WARPLOG_OK. Otherwise it raises the thread's last error, and returns NULL.
+PyObject *none_or_raise(warplog_status status);
+
+// Text from a log or a path, which need not be UTF-8.
+PyObject *text_object(const char *text);
+
+// Lets other Python threads run during a call that touches no Python object.
+#define WITHOUT_GIL(statement)                       \
+    do {                                             \
+        PyThreadState *paused = PyEval_SaveThread(); \
+        statement;                                   \
+        PyEval_RestoreThread(paused);                \
+    } while (0)
+
+#endif

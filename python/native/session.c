@@ -1,0 +1,100 @@
+// session.h, call for call.
+#include "native.h"
+
+#include <warplog/warplog.h>
+
+static int to_pointer(PyObject *number, void *pointer) {
+    *(void **)pointer = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+// Bytes, or NULL for None.
+static int to_setting(PyObject *bytes, void *text) {
+    return bytes == Py_None || PyBytes_AsStringAndSize(bytes, text, NULL) == 0;
+}
+
+#define RETURN_STATUS(call)           \
+    do {                              \
+        warplog_status status;        \
+        WITHOUT_GIL(status = (call)); \
+        return none_or_raise(status); \
+    } while (0)
+
+#define PLAIN_CALL(name)                                                                 \
+    static PyObject *call_##name(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) { \
+        RETURN_STATUS(warplog_##name());                                                 \
+    }
+PLAIN_CALL(attach)
+PLAIN_CALL(flush)
+PLAIN_CALL(close)
+PLAIN_CALL(close_now)
+PLAIN_CALL(scope_end)
+
+#define POINTER_CALL(name)                                                      \
+    static PyObject *call_##name(PyObject *Py_UNUSED(self), PyObject *number) { \
+        void *pointer;                                                          \
+        if (!to_pointer(number, &pointer)) return NULL;                         \
+        RETURN_STATUS(warplog_##name(pointer));                                 \
+    }
+POINTER_CALL(bind_module)
+POINTER_CALL(unbind_module)
+POINTER_CALL(stream_scope_end)
+
+static PyObject *call_open(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    warplog_options options = {.size = sizeof options};
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&O&O&", to_setting, &options.out, to_setting,
+                          &options.filter, to_setting, &options.blocks, to_setting, &options.limit,
+                          to_setting, &options.when_full, to_setting, &options.ring, to_setting,
+                          &options.ring_size, to_setting, &options.keep, to_setting,
+                          &options.stop_on))
+        return NULL;
+    RETURN_STATUS(warplog_open(&options));
+}
+
+static PyObject *call_note(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    const char *key, *value;
+    if (!PyArg_ParseTuple(arguments, "ss:note", &key, &value)) return NULL;
+    RETURN_STATUS(warplog_note(key, value));
+}
+
+static PyObject *call_scope_begin(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    const char *name;
+    long long number;
+    if (!PyArg_ParseTuple(arguments, "sL:scope", &name, &number)) return NULL;
+    RETURN_STATUS(warplog_scope_begin(name, number));
+}
+
+static PyObject *call_stream_scope_begin(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    void *stream;
+    const char *name;
+    long long number;
+    if (!PyArg_ParseTuple(arguments, "O&sL:scope", to_pointer, &stream, &name, &number))
+        return NULL;
+    RETURN_STATUS(warplog_stream_scope_begin(stream, name, number));
+}
+
+static PyObject *log_exception(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    const char *message, *file;
+    int line;
+    if (!PyArg_ParseTuple(arguments, "yyi", &message, &file, &line)) return NULL;
+    WARPLOG_ERROR("exception", WARPLOG_AS(raised, message), WARPLOG_AS(in_file, file),
+                  WARPLOG_AS(at_line, line));
+    Py_RETURN_NONE;
+}
+
+#define FUNCTION(name, convention) \
+    { #name, call_##name, convention, NULL }
+PyMethodDef session_functions[] = {FUNCTION(open, METH_VARARGS),
+                                   FUNCTION(attach, METH_NOARGS),
+                                   FUNCTION(flush, METH_NOARGS),
+                                   FUNCTION(close, METH_NOARGS),
+                                   FUNCTION(close_now, METH_NOARGS),
+                                   FUNCTION(note, METH_VARARGS),
+                                   FUNCTION(scope_begin, METH_VARARGS),
+                                   FUNCTION(scope_end, METH_NOARGS),
+                                   FUNCTION(stream_scope_begin, METH_VARARGS),
+                                   FUNCTION(stream_scope_end, METH_O),
+                                   FUNCTION(bind_module, METH_O),
+                                   FUNCTION(unbind_module, METH_O),
+                                   {"log_exception", log_exception, METH_VARARGS, NULL},
+                                   {0}};

@@ -1,0 +1,45 @@
+"""Typed logging for CUDA kernels, NaN tracing for arrays, and logs as Arrow streams.
+
+with warplog.capture("run.wlog"):
+    warplog.watch("logits", model(batch))
+
+table = pyarrow.table(warplog.read("run.wlog", event="op"))
+"""
+
+from . import _native
+from ._compiling import (
+    bind,
+    cmake_dir,
+    include_dir,
+    link_flags,
+    nvrtc_options,
+    torch_flags,
+    unbind,
+)
+from ._native import Error
+from ._reading import File, IncompleteLogError, IncompleteLogWarning, Records, read
+from ._session import attach, capture, flush, note, scope
+from ._watching import watch
+
+__version__ = _native.version
+__all__ = [
+    "Error",
+    "File",
+    "IncompleteLogError",
+    "IncompleteLogWarning",
+    "Records",
+    "attach",
+    "bind",
+    "capture",
+    "cmake_dir",
+    "flush",
+    "include_dir",
+    "link_flags",
+    "note",
+    "nvrtc_options",
+    "read",
+    "scope",
+    "torch_flags",
+    "unbind",
+    "watch",
+]

@@ -1,0 +1,167 @@
+"""Opening and closing the process's one log."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from . import _native
+
+# Waits for the GPU that an interrupt walked away from.
+_abandoned: list[threading.Event] = []
+os.register_at_fork(after_in_child=_abandoned.clear)
+
+
+def flush() -> None:
+    """Waits for the GPUs, and then for every record to reach the file. Ctrl-C ends the wait."""
+    if threading.current_thread() is not threading.main_thread():
+        _native.flush()
+        return
+    done = threading.Event()
+    failures: list[_native.Error] = []
+
+    def wait() -> None:
+        try:
+            _native.flush()
+        except _native.Error as failure:
+            failures.append(failure)
+        done.set()
+
+    # Python handles a signal only between calls, so the call that may never end runs elsewhere.
+    try:
+        threading.Thread(target=wait, name="warplog.flush", daemon=True).start()
+    except RuntimeError:  # Python starts no threads while it exits
+        wait()
+    try:
+        done.wait()
+    except BaseException:
+        _abandoned.append(done)
+        raise
+    if failures:
+        raise failures[0]
+
+
+def _close() -> None:
+    try:
+        with contextlib.suppress(_native.Error):  # close reports it again
+            flush()
+    except BaseException as interrupt:
+        _close_now(interrupt)
+        raise
+    _native.close()
+
+
+def _close_now(cause: BaseException) -> None:
+    # Kernels may still be running, so the log must not pass for that of a run that finished.
+    try:
+        import traceback
+
+        file, line = "", 0
+        for frame, number in traceback.walk_tb(cause.__traceback__):
+            file, line = frame.f_code.co_filename, number
+        text = "".join(traceback.format_exception_only(cause)).strip().replace("\0", "\\0")
+        _native.log_exception(text.encode(errors="backslashreplace"), os.fsencode(file), line or 0)
+    finally:
+        try:
+            _native.close_now()
+        except _native.Error as failure:
+            cause.add_note(f"warplog: {failure}")
+
+
+def _spell(setting: object) -> bytes | None:
+    if isinstance(setting, range) and setting.step == 1:
+        setting = f"{setting.start}-{setting.stop - 1}"
+    return None if setting is None else os.fsencode(str(setting))
+
+
+@contextlib.contextmanager
+def capture(
+    out: str | os.PathLike[str] | None = None,
+    *,
+    filter: str | None = None,
+    blocks: int | range | str | None = None,
+    limit: int | str | None = None,
+    when_full: str | None = None,
+    ring: str | None = None,
+    ring_size: int | str | None = None,
+    keep: int | str | None = None,
+    stop_on: str | None = None,
+) -> Iterator[None]:
+    """Keeps the log open for a `with` block, or for each call of a decorated function.
+
+    Each argument is spelled as its WARPLOG_* variable is, which applies where it is None.
+
+    The end of the block waits for the GPUs, and raises Error if the log could not be kept. An
+    exception or Ctrl-C, also during that wait, is logged and closes the log at once.
+    """
+    while _abandoned:  # opening would wait for the same GPU, but deaf to Ctrl-C
+        _abandoned[-1].wait()
+        _abandoned.pop()
+    path = None if out is None else os.fsencode(out)
+    settings = (filter, blocks, limit, when_full, ring, ring_size, keep, stop_on)
+    try:
+        _native.open(path, *map(_spell, settings))
+    except KeyboardInterrupt as interrupt:  # it came while the log opened
+        _close_now(interrupt)
+        raise
+    try:
+        yield
+    except BaseException as cause:
+        if isinstance(cause, GeneratorExit) or (isinstance(cause, SystemExit) and not cause.code):
+            _close()
+        else:
+            _close_now(cause)
+        raise
+    _close()
+
+
+def attach() -> None:
+    """Lets kernels on the current GPU log, where that GPU came into use after `capture` began.
+
+    `watch` and `bind` do this by themselves.
+    """
+    _native.attach()
+
+
+def note(key: str, value: object) -> None:
+    """Stores a key and a value with the log, for `logdump info` and File.notes."""
+    _native.note(key, str(value))
+
+
+def _stream_handle(stream: Any) -> int | None:
+    if stream is None:
+        torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+        if torch and torch.cuda.is_initialized():
+            stream = torch.cuda.current_stream()
+        elif cupy and cupy.is_available():
+            stream = cupy.cuda.get_current_stream()
+        else:
+            return None
+    return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+
+
+@contextlib.contextmanager
+def scope(name: str, number: int, stream: object = None) -> Iterator[None]:
+    """Marks the block's records with a name and a number, such as ("step", 4000).
+
+    It covers this thread and, in the order of `stream`, the current GPU. `stream` is PyTorch's,
+    CuPy's or a handle. By default it is PyTorch's current stream if that uses a GPU, else CuPy's.
+    """
+    handle = _stream_handle(stream)
+    _native.scope_begin(name, number)
+    try:
+        if handle is not None:
+            _native.stream_scope_begin(handle, name, number)
+        try:
+            yield
+        except BaseException:
+            if handle is not None:
+                with contextlib.suppress(_native.Error):  # a GPU fault must not hide its cause
+                    _native.stream_scope_end(handle)
+            raise
+        if handle is not None:
+            _native.stream_scope_end(handle)
+    finally:
+        _native.scope_end()

@@ -1,0 +1,23 @@
+# A user's project in one language, with warplog installed or, given URL, fetched.
+cmake_minimum_required(VERSION 3.22)
+project(user LANGUAGES ${LANGUAGE})
+set(CMAKE_CXX_STANDARD 11)
+set(CMAKE_CUDA_STANDARD 11)
+
+if(URL)
+  include(FetchContent)
+  FetchContent_Declare(warplog GIT_REPOSITORY ${URL} GIT_TAG main)
+  FetchContent_MakeAvailable(warplog)
+else()
+  find_package(warplog 0.1 REQUIRED COMPONENTS containers)
+endif()
+
+if(LANGUAGE STREQUAL CUDA)
+  add_executable(app app.cu)
+else()
+  add_executable(app app.c)
+  add_executable(watch watch.c)
+  set_source_files_properties(app.c watch.c PROPERTIES LANGUAGE ${LANGUAGE})
+  target_link_libraries(watch PRIVATE warplog::containers)
+endif()
+target_link_libraries(app PRIVATE warplog::warplog)
