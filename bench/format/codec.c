@@ -240,7 +240,7 @@ static void measure(const char *shape, uint32_t lanes, uint64_t records) {
     double shared_rate = time_storing(&work, fd, builders), rate = time_storing(&work, fd, 1);
     figures zstd = measure_zstd(&work);
     double bytes = (double)lseek(fd, 0, SEEK_END) / records_of(&work);
-    char on_cores[32];
+    char on_cores[48];
     snprintf(on_cores, sizeof on_cores, "store on %ld cores", builders);
     print_row("size", shape, "B/record", bytes, zstd.bytes);
     print_row("store on one core", shape, "M/s", rate, zstd.store_rate);
