@@ -40,7 +40,8 @@ static const warplog_type long_type = TYPE("long", SIGNED, 8, 1),
 
 const char *check_status(shell_result result, int wanted, const char *file, int line) {
     // A sanitizer exits with 1, as a finding does.
-    if (result.status != wanted || strstr(result.err, "Sanitizer") || strstr(result.err, "runtime error")) {
+    if (result.status != wanted || strstr(result.err, "Sanitizer") ||
+        strstr(result.err, "runtime error")) {
         print_error("status %d, not %d, after\n%.2000s\n%.4000s\n", result.status, wanted,
                     result.out, result.err);
         _fail(file, line);

@@ -9,7 +9,6 @@
 enum {
     MAX_SPREAD = 256,    // a value with more scalars than this stays in one cell, as JSON
     MAX_COLUMNS = 16384, // what spreadsheets open
-    NUMBERS_BYTES = 256
 };
 
 static const char *const origin_columns[] = {

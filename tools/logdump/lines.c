@@ -9,7 +9,6 @@
 enum {
     ORIGIN_WIDTH = 20,
     MAX_NAME_WIDTH = 28,
-    NUMBERS_BYTES = 256 // more than a line's own numbers and punctuation take
 };
 
 typedef struct printed_field {

@@ -24,15 +24,20 @@ typedef struct trace {
 
 static void put_microseconds(warplog_text *text, const char *key, int64_t time_ns) {
     uint64_t size = time_ns < 0 ? -(uint64_t)time_ns : (uint64_t)time_ns;
-    put_format(text, ",\"%s\":%s%" PRIu64 ".%03u", key, time_ns < 0 ? "-" : "", size / 1000,
-               (unsigned)(size % 1000));
+    put_key(text, key);
+    char *out = room_for(text, NUMBERS_BYTES);
+    char *point = write_number(time_ns < 0 ? WRITE_WORD(out, "-") : out, size / 1000);
+    written_to(text, write_number(point, size % 1000 + 1000));
+    *point = '.';
 }
 
 // The caller adds "args", and closes the event.
 static void begin_event(warplog_text *text, const char *phase, const char *category,
                         const char *name, uint32_t file, uint64_t track, int64_t time_ns) {
-    put_format(text, ",\n{\"ph\":\"%s\",\"cat\":\"%s\",\"pid\":%u,\"tid\":%" PRIu64, phase,
-               category, file + 1, track);
+    char *out = WRITE_WORD(room_for(text, NUMBERS_BYTES), ",\n{\"ph\":\"");
+    out = stpcpy(WRITE_WORD(stpcpy(out, phase), "\",\"cat\":\""), category);
+    out = write_number(WRITE_WORD(out, "\",\"pid\":"), file + 1);
+    written_to(text, write_number(WRITE_WORD(out, ",\"tid\":"), track));
     put_string_member(text, "name", name);
     put_microseconds(text, "ts", time_ns);
     if (*phase == 'i') put(text, ",\"s\":\"t\"");

@@ -27,6 +27,8 @@ typedef struct stream {
 // Writes what the cursor has now.
 void stream_records(stream *to, warplog_cursor *cursor);
 
+enum { NUMBERS_BYTES = 256 }; // more than a line's own numbers and punctuation take
+
 // The inner loops of formatters write through a pointer, into room that they have reserved.
 static inline char *room_for(warplog_text *text, size_t bytes) {
     return bytes < text->room - text->length ? text->data + text->length : reserve(text, bytes);
