@@ -1,0 +1,2 @@
+add_executable(burner burner.c)
+target_link_libraries(burner PRIVATE warplog::containers m)
