@@ -1,4 +1,4 @@
-// Fuel and air spread along a pipe and leak out of it, and burn where the mixture is rich enough.
+// Fuel and air spread along a pipe and leak out of it, and burn by the share of fuel.
 // The program has a bug that never shows in what it prints: docs/first-nan.md hunts it down.
 // `burner --fixed` runs without it.
 #include <math.h>
@@ -56,7 +56,7 @@ static void spread_and_leak(warplog_csr *diffusion, warplog_view gas, warplog_vi
 }
 
 int main(int argc, char **argv) {
-    bool fixed = argc > 1 && strcmp(argv[1], "--fixed") == 0;
+    double least_total = argc > 1 && strcmp(argv[1], "--fixed") == 0 ? 1e-30 : 0;
     must(warplog_open(NULL));
     must(warplog_context_create(WARPLOG_BACKEND_AUTO, &context));
     warplog_csr *diffusion = make_diffusion();
@@ -72,7 +72,7 @@ int main(int argc, char **argv) {
         spread_and_leak(diffusion, fuel, before, 0.08);
         spread_and_leak(diffusion, air, before, 0.15);
         must(warplog_add(context, fuel, air, total));
-        if (fixed) must(warplog_max(context, total, warplog_constant(1e-30), total));
+        must(warplog_max(context, total, warplog_constant(least_total), total));
         must(warplog_divide(context, fuel, total, share));
         must(warplog_scale(context, 2.5, share, flame));
         must(warplog_min(context, flame, warplog_constant(1), flame));

@@ -4,6 +4,7 @@ import csv
 import glob
 import html.parser
 import io
+import itertools
 import json
 import math
 import re
@@ -40,8 +41,7 @@ def load_csv(*words):
     text = as_text(logdump("export", "--format", "csv", *words))
     header, *rows = csv.reader(io.StringIO(text, newline=""), strict=True)
     assert len(set(header)) == len(header)
-    assert all(len(row) == len(header) for row in rows)
-    return [dict(zip(header, row)) for row in rows]
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def load_npy(*words):
@@ -152,7 +152,7 @@ def stats():
 
 def any_site():
     paths = sorted(glob.glob("random-*.wlog"))
-    for path, other in zip(paths, paths[1:]):
+    for path, other in itertools.pairwise(paths):
         assert len([as_json(line) for line in logdump("--json", path).splitlines()]) == 41
         assert len(as_text(logdump(path)).splitlines()) == len(load_csv(path)) == 41
         for verb in ("info --types", "stats", "check", "last", f"diff {other}"):

@@ -76,6 +76,9 @@ static void filters_choose_records(void **state) {
     assert_int_equal(count_of(expect(0, "logdump b.wlog --scope step=39-41"), "\n"), 4);
     assert_int_equal(
         count_of(expect(0, "logdump b.wlog --where 'bodies[1].mass > 2 || n == 8'"), "\n"), 2);
+    assert_contains(
+        expect(0, "logdump stats b.wlog -e bodies --fields 'bodies[].mass' | tr -s ' '"),
+        "histogram\n bodies[].mass 3 1.5 9 4 0 0 ");
     assert_contains(expect(0, "logdump info --json a.wlog --block 0"), "{\"records\":256,");
 }
 

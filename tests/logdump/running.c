@@ -86,6 +86,21 @@ static void as_the_first_process_it_outlives_the_collector(void **state) {
     assert_contains(expect(0, "logdump info --json a.wlog"), "{\"records\":1,");
 }
 
+static void the_guide_shows_what_happens(void **state) {
+    (void)state;
+    if (shell("command -v burner && test -n \"$WARPLOG_SOURCE\"").status != 0) {
+        print_message("this needs the examples, and the sources in WARPLOG_SOURCE\n");
+        skip();
+    }
+    expect(1, "logdump run -o a.wlog -- burner >said");
+    expect(0, "logdump run -o b.wlog -- burner --fixed");
+    expect(1, "logdump diff a.wlog b.wlog >>said");
+    const char *quoted =
+        expect(0, "grep -E '^(heat|not_finite|first|    (spread|vanished))' said | "
+                  "grep -cFxf - \"$WARPLOG_SOURCE/docs/first-nan.md\"");
+    assert_string_equal(quoted, "5\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_status_is_the_programs_and_then_checks),
@@ -95,6 +110,7 @@ int main(void) {
         scratch_test(live_text_reads_as_printf_would),
         scratch_test(a_hang_ends_with_the_last_sites),
         scratch_test(signals_are_passed_on),
+        scratch_test(the_guide_shows_what_happens),
         scratch_test(repeat_keeps_the_log_that_failed),
         scratch_test(as_the_first_process_it_outlives_the_collector)};
     return cmocka_run_group_tests(tests, NULL, NULL) + run_pipeline_tests("cpu");

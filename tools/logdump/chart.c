@@ -90,17 +90,20 @@ static void put_axes(warplog_text *text, const frame *f) {
                f->style.width - RIGHT, y, f->style.last_step);
 }
 
-// Out along the greatest values, and back along the least.
+// Out along the greatest values and, unless the axis is logarithmic, back along the least.
 static void put_band(warplog_text *text, const frame *f) {
     size_t points = 0;
-    for (size_t i = 0; i < 2 * CHART_BUCKETS; ++i) {
+    for (size_t i = 0; i < (f->style.logarithmic ? CHART_BUCKETS : 2 * CHART_BUCKETS); ++i) {
         size_t at = i < CHART_BUCKETS ? i : 2 * CHART_BUCKETS - 1 - i;
         const struct bucket *b = &f->of->buckets[at];
         if (b->has_range)
             put_format(text, "%s%.1f %.1f", points++ ? " " : "<path class=band d=\"M",
                        x_of_bucket(f, at), y_of(f, scaled(f, i == at ? b->greatest : b->least)));
     }
-    if (points) put(text, points > 2 ? "z\"/>" : "z\" style=stroke-width:5px />");
+    if (!points) return;
+    put(text, points <= 2            ? "z\" style=stroke-width:5px />"
+              : f->style.logarithmic ? "\" style=fill:none />"
+                                     : "z\"/>");
 }
 
 void put_chart(warplog_text *text, const chart *of, chart_style style) {

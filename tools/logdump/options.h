@@ -44,6 +44,7 @@ typedef struct verb {
     const option *options; // ends with a NULL name
     int (*run)(const arguments *given);
     bool takes_command; // its options end at the first operand
+    bool takes_parts;   // its --fields may name members and components
     bool unfiltered;
 } verb;
 

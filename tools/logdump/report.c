@@ -55,6 +55,7 @@ typedef struct operand_history {
     const char *name;
     uint64_t first_step, bad_step; // 0 for none
     uint64_t sightings;
+    bool is_suspect; // it took part in the first bad operation
 } operand_history;
 
 typedef struct history {
@@ -105,12 +106,14 @@ static void see_operand(history *h, const operand *seen) {
     size_t length = strlen(seen->name);
     if (strcmp(seen->name, "constant") == 0) return;
     if (!map_find(&h->operands, seen->name, length) &&
-        h->operands.count >= (size_t)OPERANDS_KEPT << operand_is_bad(seen)) {
+        h->operands.count >= (size_t)OPERANDS_KEPT
+                                 << (operand_is_bad(seen) || h->steps == h->mark_step)) {
         h->unkept += 1;
         return;
     }
     operand_history *own = map_get(&h->operands, seen->name, length);
     if (!own->sightings++) own->name = map_key(&h->operands, own, NULL), own->first_step = h->steps;
+    own->is_suspect |= h->steps == h->mark_step;
     if (seen->nan_count + seen->inf_count < seen->rows * seen->cols)
         chart_add(&own->range, h->steps, seen->min, seen->max);
     if (!operand_is_bad(seen) || (!seen->nan_count && allows_inf(h->result, seen->name))) return;
@@ -185,7 +188,9 @@ static void put_findings(warplog_text *text, const diagnosis *result) {
 static int compare_operands(const void *left, const void *right) {
     const operand_history *a = *(const operand_history *const *)left,
                           *b = *(const operand_history *const *)right;
+    ORDER_BY(b->is_suspect, a->is_suspect);
     ORDER_BY(a->bad_step - 1, b->bad_step - 1);
+    ORDER_BY(b->sightings, a->sightings);
     ORDER_BY(a->first_step, b->first_step);
     return strcmp(a->name, b->name);
 }

@@ -178,8 +178,14 @@ static char *mistaken_field(const source *log, const char *glob) {
         for (uint32_t i = 0; i < each->site->field_count; ++i)
             if (takes_event(log, each->site) && name_matches(glob, each->site->fields[i].name))
                 return NULL;
+        strand *parts = log->given->verb->takes_parts ? site_strands(each->site) : NULL;
+        bool found = false;
+        for (strand *part = parts; part && part->name; ++part)
+            found |= name_matches(glob, part->name);
+        free_strands(parts);
+        if (found && takes_event(log, each->site)) return NULL;
     }
-    return unknown_field(log, "fields", glob, false);
+    return unknown_field(log, "fields", glob, log->given->verb->takes_parts);
 }
 
 static char *mistaken_item(const source *log, const char *list,

@@ -146,10 +146,13 @@ static void prepare_site(statistics *s, const warplog_site *site, site_plan *pla
     plan->event->name = site->event;
     plan->strands = site_strands(site);
     uint64_t chosen = source_fields(&s->log, site);
-    plan->fields = chosen | (s->by == BY_FIELD ? 1ull << plan->key_field : 0);
+    plan->fields = s->by == BY_FIELD ? 1ull << plan->key_field : 0;
     for (size_t count = 0; plan->strands[count].name;) {
         const strand *each = &plan->strands[count];
-        bool wanted = chosen >> each->field & 1 && each->type->kind != WARPLOG_KIND_POINTER;
+        bool wanted =
+            (chosen >> each->field & 1 || list_matches(s->log.given->fields, each->name)) &&
+            each->type->kind != WARPLOG_KIND_POINTER;
+        plan->fields |= (uint64_t)wanted << each->field;
         *APPEND(plan->series, count) = wanted ? series_of(plan->event, each) : SIZE_MAX;
     }
 }
@@ -428,4 +431,5 @@ const verb stats_verb = {
                    "array's elements are taken together; members and components stand apart.",
     .example = "logdump stats --event step --by launch run.wlog",
     .options = options,
-    .run = run_stats};
+    .run = run_stats,
+    .takes_parts = true};
