@@ -153,8 +153,9 @@ struct printf_rates {
 static printf_rates time_printf() {
     constexpr unsigned LINES = 1 << 18;
     int saved = dup(STDOUT_FILENO), file = open(log_path(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    fflush(stdout);
     dup2(file, STDOUT_FILENO);
-    setvbuf(stdout, nullptr, _IOFBF, 1 << 20);
+
     printf_rates rates;
     rates.dense =
         LINES / median_seconds(1, [] { burst<<<LINES / BLOCK, BLOCK>>>(to_printf{}, 1); });
@@ -167,7 +168,7 @@ static printf_rates time_printf() {
     fflush(stdout);
     rates.sustained = LINES / (table_seconds() - start);
     dup2(saved, STDOUT_FILENO);
-    setvbuf(stdout, nullptr, _IOLBF, 0);
+
     close(file);
     close(saved);
     table_require(count_lines(log_path()) == 3 * LINES + LINES / 4, "printf's line count");

@@ -9,7 +9,7 @@ static bool as_json;
 
 void table_begin(int argc, char **argv) {
     for (int i = 1; i < argc; ++i) as_json |= !strcmp(argv[i], "--json");
-    setvbuf(stdout, NULL, _IOLBF, 0);
+
     if (!as_json)
         printf("%-52s %-6s %10s %10s %8s %10s  %s\n", "", "unit", "warplog", "baseline", "ratio",
                "floor", "against");
@@ -34,6 +34,7 @@ void table_print(table_row row) {
     print_figure("floor", 10, row.floor, row.floor > 0);
     if (row.baseline_name) printf(as_json ? ",\"against\":\"%s\"" : "  %s", row.baseline_name);
     puts(as_json ? "}" : "");
+    fflush(stdout);
 }
 
 void table_require(bool right, const char *what) {

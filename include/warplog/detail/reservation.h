@@ -6,12 +6,17 @@
 
 #define WARPLOG_NO_PLACE 1u
 
+WARPLOG_WRITER void warplog_latch(const warplog_ring *ring) {
+    warplog_atomic_store(&ring->cursors->latched, 1);
+    warplog_atomic_store(&ring->control->progress.cursors.latched, 1);
+}
+
 WARPLOG_WRITER void warplog_copy_feedback(const warplog_ring *ring, warplog_u32 shard) {
-    warplog_shard_room *room = &ring->control->rooms[shard];
+    warplog_shard_room *room = &ring->cursors->rooms[shard];
     warplog_u64 tail = warplog_atomic_load(&ring->feedback->tails[shard]);
     warplog_u64 heartbeat = warplog_atomic_load(&ring->feedback->heartbeat);
     warplog_atomic_max(&room->tail, tail & ~WARPLOG_TAIL_STUCK);
-    if (!heartbeat) warplog_atomic_store(&ring->control->progress.latched, 1);
+    if (!heartbeat) warplog_latch(ring);
     if (!(tail & WARPLOG_TAIL_STUCK)) warplog_atomic_store(&room->heartbeat, heartbeat);
 }
 
@@ -19,11 +24,11 @@ WARPLOG_WRITER void warplog_copy_feedback(const warplog_ring *ring, warplog_u32 
 // slow disk is no failure. Once one writer gives up, all do, for good.
 WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 shard,
                                          warplog_u64 needed) {
-    warplog_shard_room *room = &ring->control->rooms[shard];
+    warplog_shard_room *room = &ring->cursors->rooms[shard];
     warplog_u32 heartbeat = 0, silent_ns = 0, pause_ns = 256;
     WARPLOG_ROLLED
     while (warplog_atomic_load(&room->tail) < needed) {
-        if (warplog_atomic_load(&ring->control->progress.latched)) return 0;
+        if (warplog_atomic_load(&ring->cursors->latched)) return 0;
         warplog_u64 turn = warplog_now_ns() >> 13;
         if (warplog_atomic_max(&room->turn, turn) < turn) warplog_copy_feedback(ring, shard);
         if (warplog_atomic_load(&room->tail) >= needed) break;
@@ -32,8 +37,7 @@ WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 s
         warplog_u32 latest = (warplog_u32)warplog_atomic_load(&room->heartbeat);
         if (latest != heartbeat) silent_ns = 0;
         heartbeat = latest;
-        if (silent_ns > WARPLOG_PATIENCE_NS)
-            warplog_atomic_store(&ring->control->progress.latched, 1);
+        if (silent_ns > WARPLOG_PATIENCE_NS) warplog_latch(ring);
     }
     return 1;
 }
@@ -42,8 +46,8 @@ WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 s
 // eighth of a shard is kept for errors and the log's own notes.
 WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
                                       warplog_u32 shard, warplog_u32 bytes) {
-    warplog_shard_room *room = &ring->control->rooms[shard];
-    warplog_u64 *claimed = &ring->control->progress.heads[shard].claimed;
+    warplog_shard_room *room = &ring->cursors->rooms[shard];
+    warplog_u64 *claimed = &ring->cursors->heads[shard].claimed;
     int urgent = site->level == WARPLOG_LEVEL_ERROR || (site->flags & WARPLOG_SITE_NOTE);
     warplog_u32 capacity = urgent ? ring->shard_bytes : ring->shard_bytes / 8 * 7;
     warplog_u64 end = warplog_atomic_add(claimed, bytes) + bytes;
@@ -63,9 +67,11 @@ WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
                                                  warplog_u32 bytes) {
     if (__builtin_expect(ring->drops, 0) && !warplog_claim_room(ring, site, shard, bytes))
         return WARPLOG_NO_PLACE;
-    warplog_u64 tail = warplog_load_cached(&ring->control->rooms[shard].tail);
-    warplog_u64 position =
-        warplog_atomic_add(&ring->control->progress.heads[shard].reserved, bytes);
+    warplog_u64 tail = warplog_load_cached(&ring->cursors->rooms[shard].tail);
+    warplog_u64 position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);
+    if (__builtin_expect(ring->mirrors, 0))
+        warplog_atomic_store(&ring->control->progress.cursors.heads[shard].reserved,
+                             position + bytes);
     if (__builtin_expect(position + bytes > tail + ring->shard_bytes, 0) && !ring->drops &&
         !warplog_wait_for_tail(ring, shard, position + bytes - ring->shard_bytes)) {
         warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);

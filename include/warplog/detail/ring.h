@@ -3,7 +3,7 @@
 // memory are not atomic against the CPU.
 //
 //   words                        written by
-//   heads, rooms, counters       writers
+//   cursors, counters            writers
 //   sites, descriptions          writers: the first one to reach a site
 //   entries                      the same, and after that the collector alone, to switch a site
 //   frames                       the writer that reserved them
@@ -52,12 +52,18 @@ typedef struct warplog_site_state {
     warplog_u32 unused;
 } warplog_site_state;
 
+// What writers touch for every frame, and while they wait.
+typedef struct warplog_ring_cursors {
+    warplog_shard_head heads[WARPLOG_MAX_SHARDS];
+    warplog_shard_room rooms[WARPLOG_MAX_SHARDS];
+    warplog_u64 latched; // not 0 once a writer has lost faith in the collector
+} warplog_ring_cursors;
+
 // What the collector reads in each round, up to the last site in use.
 typedef struct warplog_ring_progress {
-    warplog_shard_head heads[WARPLOG_MAX_SHARDS];
+    warplog_ring_cursors cursors;
     warplog_u64 dropped_without_site; // records whose site found no room in the table
     warplog_u64 given_up_bytes;       // reserved by writers that then stopped waiting
-    warplog_u64 latched;              // not 0 once a writer has lost faith in the collector
     warplog_u64 sites_and_words;      // sites in use << 40 | description words in use
     warplog_site_state sites[WARPLOG_MAX_SITES];
 } warplog_ring_progress;
@@ -65,7 +71,6 @@ typedef struct warplog_ring_progress {
 // The shards follow this.
 typedef struct __attribute__((aligned(4096))) warplog_ring_control {
     warplog_u64 entries[WARPLOG_SITE_ENTRIES];
-    warplog_shard_room rooms[WARPLOG_MAX_SHARDS];
     warplog_ring_progress progress;
     warplog_u32 descriptions[WARPLOG_DESCRIPTION_WORDS];
 } warplog_ring_control;
@@ -83,11 +88,16 @@ typedef struct warplog_ring {
     warplog_u32 levels;  // a bit for each level that is taken
     warplog_u32 selects; // not 0 if `limit` or the block range leaves anything out
     warplog_ring_control *control;
+    // Those of `control`, but for a GPU's ring in host memory, where every atomic would cross PCIe.
+    // There they are in device memory, and writers mirror each head to `control` with a plain
+    // store, so that the collector sees some recent head, not always the last.
+    warplog_ring_cursors *cursors;
     const warplog_feedback *feedback;
     warplog_u32 shard_bytes; // a power of two
     warplog_u32 last_shard;  // one less than a power of two
     warplog_u32 stamp_seed;  // even, and new for each ring
     warplog_u32 drops;       // 0 to wait when full
+    warplog_u32 mirrors;     // not 0 where `cursors` are not those of `control`
     warplog_u64 limit;       // all ones for none
     warplog_u64 first_block, last_block;
 } warplog_ring;

@@ -41,6 +41,7 @@ typedef struct start_request {
 
 typedef struct ring_request {
     uint32_t shard_bytes, shard_count, stamp_seed;
+    bool heads_are_mirrored;
     uint64_t limit;
     int64_t clock_offset_ns; // added to the writers' time, this gives CLOCK_MONOTONIC
     uint64_t shared_bytes;

@@ -77,7 +77,7 @@ static collected_ring *ring_of(int32_t device) {
 static warplog_status health(void) {
     if (all.failure) return warplog_fail(all.failure, "%s", all.failure_text);
     for (unsigned i = 0; i < all.ring_count; ++i)
-        if (all.rings[i]->progress.latched)
+        if (all.rings[i]->progress.cursors.latched)
             return warplog_fail(
                 WARPLOG_COLLECTOR_FAILED,
                 "a full ring was not drained for 3 s, so records have been dropped since");
@@ -143,7 +143,8 @@ static warplog_status serve(const message *request) {
                         request->text);
         return WARPLOG_OK;
     case MESSAGE_SWEEP:
-        if (ring && !rounds_flush(&all, 0)) rounds_sweep(&all, ring);
+        rounds_flush(&all, 0);
+        if (ring) rounds_sweep(&all, ring);
         return WARPLOG_OK;
     case MESSAGE_CLOCK:
         if (ring) set_clock(ring, request->ring.clock_offset_ns);

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "frame.h"
+
 warplog_status ring_open(const message *request, collected_ring **ring) {
     // Mapped, so that the sites which a program does not have cost nothing.
     collected_ring *made =
@@ -55,7 +57,28 @@ static warplog_status read_progress(collected_ring *ring, size_t bytes) {
     return WARPLOG_OK;
 }
 
-warplog_status ring_look(collected_ring *ring) {
+// A mirrored head can be behind the true one, so the frames that follow it have the last word.
+static void correct_head(collected_ring *ring, uint32_t index) {
+    ring_shard *shard = &ring->shards[index];
+    warplog_u64 *head = &ring->progress.cursors.heads[index].reserved;
+    uint32_t shard_bytes = ring->layout.shard_bytes;
+    const unsigned char *frames = in_shared_memory(ring, warplog_shard_offset(shard_bytes, index));
+    if (*head > shard->highest_head) shard->highest_head = *head;
+    for (uint64_t at = shard->highest_head; at < shard->tail + shard_bytes;) {
+        const warplog_frame_header *frame =
+            (const warplog_frame_header *)(frames + at % shard_bytes);
+        if (frame_check(frame, WARPLOG_FRAME_MAX_BYTES,
+                        warplog_place_of(at) + ring->layout.stamp_seed) == FRAME_WHOLE)
+            shard->highest_head = at += warplog_frame_bytes(frame->site_words >> 16);
+        else if (ring->sweeping && shard->highest_head)
+            at += WARPLOG_FRAME_ALIGN_BYTES;
+        else
+            break;
+    }
+    *head = shard->highest_head;
+}
+
+static warplog_status read_progress_of_all_sites(collected_ring *ring) {
     for (;;) {
         uint32_t count = ring->site_count;
         warplog_status status = read_progress(ring, offsetof(warplog_ring_progress, sites) +
@@ -64,6 +87,13 @@ warplog_status ring_look(collected_ring *ring) {
         if (status || in_use <= count || count == WARPLOG_MAX_SITES) return status;
         ring->site_count = in_use < WARPLOG_MAX_SITES ? (uint32_t)in_use : WARPLOG_MAX_SITES;
     }
+}
+
+warplog_status ring_look(collected_ring *ring) {
+    warplog_status status = read_progress_of_all_sites(ring);
+    for (uint32_t i = 0; ring->layout.heads_are_mirrored && i < ring->layout.shard_count; ++i)
+        correct_head(ring, i);
+    return status;
 }
 
 warplog_status ring_switch_site(collected_ring *ring, ring_site *site, bool off) {
@@ -78,6 +108,6 @@ warplog_status ring_switch_site(collected_ring *ring, ring_site *site, bool off)
 }
 
 uint64_t ring_backlog(const collected_ring *ring, uint32_t shard) {
-    uint64_t head = ring->progress.heads[shard].reserved, tail = ring->shards[shard].tail;
+    uint64_t head = ring->progress.cursors.heads[shard].reserved, tail = ring->shards[shard].tail;
     return head > tail ? head - tail : 0;
 }

@@ -11,6 +11,7 @@
 
 typedef struct ring_shard {
     uint64_t tail;
+    uint64_t highest_head;     // of a mirrored head
     uint64_t goal;             // the position that the present drain must reach
     int64_t blocked_since_ns;  // when a hole first stopped it at `tail`, or 0
     uint64_t unfinished_bytes; // passed over, and not yet noted

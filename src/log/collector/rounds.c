@@ -112,7 +112,7 @@ int64_t rounds_tick(collection *all) {
 bool rounds_flush(collection *all, int64_t patience_ns) {
     look(all);
     FOR_EACH_SHARD(all, ring, shard)
-    ring->shards[shard].goal = ring->progress.heads[shard].reserved;
+    ring->shards[shard].goal = ring->progress.cursors.heads[shard].reserved;
     uint64_t left_before = UINT64_MAX;
     int64_t moved_ns = 0;
     while (!all->failure) {
@@ -124,7 +124,7 @@ bool rounds_flush(collection *all, int64_t patience_ns) {
             const ring_shard *state = &ring->shards[shard];
             if (state->goal <= state->tail) continue;
             left += state->goal - state->tail;
-            hopeless &= ring->progress.latched != 0;
+            hopeless &= ring->progress.cursors.latched != 0;
         }
         if (!left) return true;
         if (left < left_before)
@@ -140,9 +140,9 @@ bool rounds_flush(collection *all, int64_t patience_ns) {
 }
 
 void rounds_sweep(collection *all, collected_ring *ring) {
-    look(all);
     if (all->failure) return;
     ring->sweeping = true;
+    look(all);
     drain(all);
     ring->sweeping = false;
     settle(all, true);

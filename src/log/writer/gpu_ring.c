@@ -35,8 +35,10 @@ static warplog_status pin_shared_memory(gpu_ring *gpu) {
     if (!result || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)
         result = driver.cuMemHostGetDevicePointer(&address, gpu->shared.data, 0);
     gpu->ring.feedback = (const warplog_feedback *)address;
-    gpu->ring.control = (warplog_ring_control *)(gpu->device_memory ? gpu->device_memory
-                                                                    : address + FEEDBACK_BYTES);
+    gpu->ring.control =
+        (warplog_ring_control *)(gpu->on_device ? gpu->device_memory : address + FEEDBACK_BYTES);
+    gpu->ring.cursors = gpu->ring.mirrors ? (warplog_ring_cursors *)gpu->device_memory
+                                          : &gpu->ring.control->progress.cursors;
     return driver_check(result, "share host memory with the GPU");
 }
 
@@ -58,19 +60,24 @@ static warplog_status measure_clock(gpu_ring *gpu, CUstream stream, int64_t *off
     return WARPLOG_OK;
 }
 
-static CUresult make_device_memory(gpu_ring *gpu, CUdevice device, CUstream stream, int *fd) {
+// Zeroed memory that outlives a reset. With `fd`, it is exported there.
+static CUresult make_device_memory(gpu_ring *gpu, CUdevice device, CUstream stream, size_t bytes,
+                                   int *fd) {
     CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                                .requestedHandleTypes =
+                                    fd ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                                       : CU_MEM_HANDLE_TYPE_NONE,
                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
     CUmemGenericAllocationHandle handle;
     size_t unit = 1;
     CUresult result =
         driver.cuMemGetAllocationGranularity(&unit, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
-    gpu->device_bytes = (ring_memory_bytes(&gpu->ring) + unit - 1) / unit * unit;
+    gpu->device_bytes = (bytes + unit - 1) / unit * unit;
     if (!result) result = driver.cuMemCreate(&handle, gpu->device_bytes, &kind, 0);
     if (result) return result;
-    CUresult exported = driver.cuMemExportToShareableHandle(
-        fd, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+    CUresult exported =
+        fd ? driver.cuMemExportToShareableHandle(fd, handle, kind.requestedHandleTypes, 0)
+           : CUDA_SUCCESS;
     result = driver_map(handle, gpu->device_bytes, device, &gpu->device_memory);
     if (!result) result = exported;
     if (!result) result = driver.cuMemsetD8Async(gpu->device_memory, 0, gpu->device_bytes, stream);
@@ -91,13 +98,19 @@ static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstrea
     gpu->ring =
         ring_plan(&log->settings, on_device ? default_device_bytes(device) : HOST_RING_BYTES,
                   WARPLOG_MAX_SHARDS);
+    gpu->on_device = on_device;
+    // Without this memory the ring is slow, but still right.
+    if (!on_device)
+        gpu->ring.mirrors =
+            !make_device_memory(gpu, device, stream, sizeof(warplog_ring_cursors), NULL);
     warplog_status status = shared_memory_create(
         FEEDBACK_BYTES + (on_device ? 0 : ring_memory_bytes(&gpu->ring)), &gpu->shared);
     message request = ring_offer(&gpu->ring, device, &gpu->shared);
     if (!status && on_device)
-        status = driver_check(make_device_memory(gpu, device, stream, &request.fds[1]),
-                              "make a ring in device memory");
-    request.ring.device_bytes = gpu->device_bytes;
+        status = driver_check(
+            make_device_memory(gpu, device, stream, ring_memory_bytes(&gpu->ring), &request.fds[1]),
+            "make a ring in device memory");
+    request.ring.device_bytes = on_device ? gpu->device_bytes : 0;
     driver.cuDeviceGetUuid((CUuuid *)request.ring.uuid, device);
     if (!status) status = pin_shared_memory(gpu);
     if (!status) status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
@@ -113,7 +126,7 @@ static void note_device(const gpu_ring *gpu, session *log, CUdevice device) {
     snprintf(key, sizeof key, "device.%d", device);
     snprintf(text, sizeof text, "%s, with a ring of %llu KiB in %s memory", name,
              (gpu->ring.last_shard + 1ull) * gpu->ring.shard_bytes >> 10,
-             gpu->device_memory ? "device" : "host");
+             gpu->on_device ? "device" : "host");
     link_note(&log->link, STORE_NOTE_VALUE, device, key, text);
 }
 

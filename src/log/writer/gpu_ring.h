@@ -9,7 +9,8 @@
 typedef struct gpu_ring {
     warplog_ring ring;    // with the GPU's addresses; `control` is NULL until it is made
     shared_memory shared; // the feedback, and then the ring, unless that is in device memory
-    CUdeviceptr device_memory;
+    bool on_device;
+    CUdeviceptr device_memory; // the ring, or else its cursors
     size_t device_bytes;
 } gpu_ring;
 

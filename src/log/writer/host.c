@@ -37,6 +37,7 @@ warplog_status host_open(const settings *given, collector_link *link) {
     }
     link->feedback = made->ring.feedback = (const warplog_feedback *)made->memory.data;
     made->ring.control = (warplog_ring_control *)(made->memory.data + FEEDBACK_BYTES);
+    made->ring.cursors = &made->ring.control->progress.cursors;
     made->older = newest;
     // The partner of the acquire in warplog_detail_write.
     __atomic_store_n(&newest, made, __ATOMIC_RELEASE);

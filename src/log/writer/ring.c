@@ -36,6 +36,7 @@ message ring_offer(const warplog_ring *ring, int32_t device, const shared_memory
     request.ring.shard_bytes = ring->shard_bytes;
     request.ring.shard_count = ring->last_shard + 1;
     request.ring.stamp_seed = ring->stamp_seed;
+    request.ring.heads_are_mirrored = ring->mirrors;
     request.ring.limit = ring->limit;
     request.ring.shared_bytes = memory->bytes;
     request.ring.shared_id = memory->id;

@@ -1,0 +1,5 @@
+#include "kernels.h"
+
+__device__ void log_in_other_unit() {
+    WARPLOG_INFO("linked", 2);
+}

@@ -1,0 +1,122 @@
+// What the header does in a compiler: its errors, its warnings, and the code that it leaves.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <support/shell.h>
+
+#define INCLUDE " -I$WARPLOG_SOURCE/include "
+#define STRICT " -Wall -Wextra -Wpedantic -Wshadow -Werror -O2 -c -o /dev/null " INCLUDE
+#define NVCC      \
+    CUDA_COMPILER \
+    " -std=c++17 -arch=sm_75 -Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror" INCLUDE
+
+static void write_source(const char *path, const char *prefix, const char *body) {
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fprintf(file,
+            "#include <warplog/warplog.h>\ntypedef struct plain { int a; } plain;\n"
+            "%s void f(int n, double d, char *s, plain *p) { (void)n, (void)d, (void)s, (void)p; "
+            "%s; }\n",
+            prefix, body);
+    fclose(file);
+}
+
+#define EIGHT(x) x x x x x x x x
+
+static void misuse_gets_an_error_that_says_what_to_do(void **state) {
+    (void)state;
+    static const struct {
+        const char *body, *in_c, *in_cpp;
+    } cases[] = {{"WARPLOG_INFO(\"e\", *p)", "describe a struct with WARPLOG_DESCRIBE",
+                  "describe a struct with WARPLOG_DESCRIBE"},
+                 {"WARPLOG_PRINTF(\"%d\", d)", "format", "does not fit"},
+                 {"WARPLOG_PRINTF(\"%d %d\", n)", "format", "does not fit"},
+                 {"WARPLOG_PRINTF(\"%d\", n, n)", "format", "does not fit"},
+                 {"WARPLOG_PRINTF(\"%s\", n)", "format", "does not fit"},
+                 {"WARPLOG_PRINTF(\"%d\", sizeof n)", "format", "does not fit"},
+                 {"WARPLOG_PRINTF(\"%y\", n)", "format", "does not fit"},
+                 {"WARPLOG_INFO(s, n)", "error", "error"},
+                 {"int v[n]; WARPLOG_INFO(\"e\", v)", "with WARPLOG_ARRAY", "error"},
+                 {"int v[1][1][1][1][1]; WARPLOG_INFO(\"e\", v)", "up to 4 dimensions",
+                  "up to 4 dimensions"},
+                 {"WARPLOG_INFO(\"e\", n" EIGHT(EIGHT(", n")) ")", "at_most_64_values",
+                  "at_most_64_values"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
+        write_source("a.c", "", cases[i].body);
+        shell_result c = shell(C_COMPILER " -std=c11 -fsyntax-only" INCLUDE "a.c");
+        if (!c.status) fail_msg("C takes %s", cases[i].body);
+        assert_contains(c.err, cases[i].in_c);
+        shell_result cpp = shell(CXX_COMPILER " -std=c++17 -fsyntax-only -x c++" INCLUDE "a.c");
+        if (!cpp.status) fail_msg("C++ takes %s", cases[i].body);
+        assert_contains(cpp.err, cases[i].in_cpp);
+    }
+}
+
+static void clang_finds_nothing_to_warn_of(void **state) {
+    (void)state;
+    if (shell("command -v clang && command -v clang++").status) skip();
+    assert_string_equal(shell("clang -std=c11" STRICT "$WARPLOG_SOURCE/tests/values/in_c.c").err,
+                        "");
+    assert_string_equal(
+        shell("clang++ -std=c++17 -DWARPLOG_HAS_CUDA=0 -DWARPLOG_NO_CUDA_TYPES" STRICT
+              "$WARPLOG_SOURCE/tests/values/in_cpp.cpp")
+            .err,
+        "");
+}
+
+static void a_disabled_program_needs_no_library(void **state) {
+    (void)state;
+    write_source("a.c", "static",
+                 "int only_logged = 1; WARPLOG_INFO(\"e\", only_logged, WARPLOG_ARRAY(s, n)); "
+                 "WARPLOG_ASSERT(++p->a < 0); WARPLOG_PRINTF(\"%f\", d)");
+    shell("echo 'int main(void) { plain p = {6}; f(1, 2, 0, &p); warplog_scope_end(); "
+          "return warplog_open(0) || warplog_close() ? *warplog_last_error() : p.a; }' >>a.c");
+    assert_int_equal(shell(C_COMPILER
+                           " -std=c11 -Wall -Wextra -Wpedantic -Werror -DWARPLOG_DISABLE" INCLUDE
+                           "a.c && ./a.out")
+                         .status,
+                     7);
+    assert_int_equal(
+        shell(CXX_COMPILER
+              " -std=c++17 -Wall -Wextra -Wpedantic -Werror -DWARPLOG_DISABLE -x c++" INCLUDE
+              "a.c && ./a.out")
+            .status,
+        7);
+}
+
+static void a_kernel_has_no_call_and_no_stack(void **state) {
+    (void)state;
+    if (!*CUDA_COMPILER) skip();
+    write_source("a.cu", "__global__",
+                 "float local[64] = {(float)d}; WARPLOG_INFO(\"e\", n, d, s, threadIdx, local, "
+                 "WARPLOG_ARRAY(&p->a, n)); WARPLOG_PRINTF(\"%.*s\", n, s)");
+    shell_result built =
+        shell(NVCC "-Xptxas -v -cubin a.cu && " NVCC "-ptx a.cu && grep -c -w call a.ptx");
+    assert_contains(built.err, " 0 bytes stack frame, 0 bytes spill stores");
+    assert_string_equal(built.out, "0\n");
+}
+
+static void a_site_that_is_compiled_out_leaves_the_same_code(void **state) {
+    (void)state;
+    if (!*CUDA_COMPILER) skip();
+#define CODE(flags) NVCC flags " -ptx a.cu && sed -n '/\\.entry/,$p' a.ptx | grep ."
+    write_source("a.cu", "__global__", "p->a = n");
+    char *without = strdup(shell(CODE("")).out);
+    assert_contains(without, "st.global");
+    write_source("a.cu", "__global__", "WARPLOG_INFO(\"e\", n, d, s); p->a = n");
+    assert_string_equal(shell(CODE("-DWARPLOG_DISABLE")).out, without);
+    assert_string_equal(shell(CODE("-DWARPLOG_MIN_LEVEL=WARPLOG_LEVEL_WARN")).out, without);
+    free(without);
+    write_source("a.cu", "__global__", "WARPLOG_PRINTF(\"%d\", d)");
+    assert_contains(shell(CODE("")).err, "does not fit");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        scratch_test(misuse_gets_an_error_that_says_what_to_do),
+        scratch_test(clang_finds_nothing_to_warn_of),
+        scratch_test(a_disabled_program_needs_no_library),
+        scratch_test(a_kernel_has_no_call_and_no_stack),
+        scratch_test(a_site_that_is_compiled_out_leaves_the_same_code)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
