@@ -159,27 +159,28 @@ static void report(const char *name, measure alone, measure together, unsigned c
 }
 
 static void time_scans(unsigned cores) {
-    uint64_t rare = 0;
+    uint64_t rare = 0, last_rare = 0;
     for (uint64_t i = 0; i < records; ++i)
-        rare += sample_random(i, 0) < 0x1p-12f && sample_random(i, 1) > 0.5f;
+        if (sample_random(i, 0) < 0x1p-12f && sample_random(i, 1) > 0.5f) rare += 1, last_rare = i;
     const struct {
         const char *name, *words, *before;
         uint64_t count;
-    } scans[] = {{"stats", "stats --json", "\"name\":\"y\",\"count\":", records},
-                 {"check", "check", "Nothing found in ", records},
-                 {"selective --where", "info --json --where 'x < 0.000244140625 && y > 0.5'",
-                  "{\"records\":", rare},
-                 {"last", "last --json", "\"count\":", (records + 31) / 32},
-                 {"report", "report", "Nothing found in ", records},
-                 {"diff", "diff \"$1\"", "No difference in ", records}};
+    } scans[] = {
+        {"stats", "stats --json", "\"name\":\"y\",\"count\":", records},
+        {"check", "check", "Nothing found in ", records},
+        {"cat --where, selective", "cat --where 'x < 0.000244140625 && y > 0.5'", " i=", last_rare},
+        {"info --where, selective", "info --json --where 'x < 0.000244140625 && y > 0.5'",
+         "{\"records\":", rare},
+        {"last", "last --json", "\"count\":", (records + 31) / 32},
+        {"report", "report", "Nothing found in ", records},
+        {"diff", "diff \"$1\"", "No difference in ", records}};
     for (size_t i = 0; i < sizeof scans / sizeof *scans; ++i) {
         measure alone =
             run_expecting(scans[i].words, 1, "%s%" PRIu64, scans[i].before, scans[i].count);
         measure together =
             run_expecting(scans[i].words, cores, "%s%" PRIu64, scans[i].before, scans[i].count);
         double others_mib = peak_mib;
-        report(scans[i].name, alone, together, cores, i < 3 ? "target" : "",
-               i < 3 ? SCAN_TARGET : 0);
+        report(scans[i].name, alone, together, cores, "target", i < 4 ? SCAN_TARGET : 0);
         if (strcmp(scans[i].name, "last") != 0) continue;
         row("last, memory", "B a warp", together.peak_mib * (1 << 20) / (double)scans[i].count, "",
             0);
