@@ -99,6 +99,7 @@ static void lanes_may_group_in_any_way(void **state) {
                     "i is 1730 against 0\",\"count\":1,");
 }
 
+// The second log is a process's second, so its operations' numbers go on.
 static void the_first_output_that_differs_comes_first(void **state) {
     (void)state;
     for (int run = 0; run < 2; ++run) {
@@ -106,8 +107,8 @@ static void the_first_output_that_differs_comes_first(void **state) {
         test_operand x = clean_operand("x"), y = clean_operand("y"), z = clean_operand("z");
         x.digest += run, z.digest += run, z.norm += run * 1e-12, y.address += 4096 * run;
         sample_origin origin = {.device = run ? STORE_HOST : 0};
-        add_operation(log, origin, "max", 1, 11, OPERANDS(y, x));
-        add_operation(log, origin, "add", 2, 12, OPERANDS(z, x, y));
+        add_operation(log, origin, "max", 1 + 7 * run, 11, OPERANDS(y, x));
+        add_operation(log, origin, "add", 2 + 7 * run, 12, OPERANDS(z, x, y));
         sample_close(log);
     }
     assert_contains(expect(1, "logdump diff a.wlog b.wlog"),

@@ -65,6 +65,7 @@ static void filters_choose_records(void **state) {
                  {"--head 33", 33},
                  {"--head 0", 0},
                  {"--tail 40", 40},
+                 {"--tail 0", 0},
                  {"--tail 5000", 1000}};
     write_steps("a.wlog", 1000);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i)

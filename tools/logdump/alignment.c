@@ -1,5 +1,6 @@
 #include "alignment.h"
 
+#include "names.h"
 #include "stream.h"
 
 #include <pthread.h>
@@ -7,7 +8,10 @@
 #include <string.h>
 #include <warplog/detail/conversion.h>
 
-// A launch or a host thread. Their numbers differ between runs, but their order does not.
+enum { CONTEXTS = WARPLOG_HOST - 1 }; // as a device
+
+// A launch, a host thread or a context. Their numbers differ between runs, but their order does
+// not.
 typedef struct actor {
     uint32_t file;
     int32_t device;
@@ -17,6 +21,7 @@ typedef struct actor {
 typedef struct ordinal {
     actor who;
     uint64_t place;
+    uint64_t first_sequence; // of a context, which may have counted operations in an earlier log
 } ordinal;
 
 static const char *const *key_fields_of(const warplog_site *site, bool is_operation) {
@@ -29,12 +34,12 @@ static const char *const *key_fields_of(const warplog_site *site, bool is_operat
     return is_ours ? by_context : NULL;
 }
 
-// Where the containers were called from, and the text that a printf gives to %p.
+// Where and in which context the containers were called, and the text that a printf gives to %p.
 static uint64_t ignored_fields(const warplog_site *site, bool is_ours) {
     uint64_t ignored = 0;
     for (uint32_t i = 0; i < site->field_count; ++i) {
         const warplog_field *field = &site->fields[i];
-        bool is_place = is_ours && (!strcmp(field->name, "file") || !strcmp(field->name, "line"));
+        bool is_place = is_ours && list_matches("file,line,context,sequence", field->name);
         bool is_address = site->flags & WARPLOG_SITE_PRINTF && field->rank &&
                           !warplog_text_conversion(site->message, (int)i).letter;
         ignored |= (uint64_t)(is_place || is_address) << i;
@@ -58,7 +63,7 @@ static void identify_sites(side sides[2]) {
     warplog_text key = {0};
     for (size_t pass = 0; pass < 4; ++pass) {
         side *run = &sides[pass % 2];
-        EACH_SITE(site, run->log.reader) {
+        EACH_SITE (site, run->log.reader) {
             aligned_site *own = &run->sites[site->index];
             bool is_operation = run->layouts[site->index];
             put_signature(&key, site->site, is_operation);
@@ -87,8 +92,9 @@ static void plan_actors(void *context, const warplog_log_site *site, warplog_sit
     plan->fields = 0;
 }
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for the ordinals
+
 static bool list_actors(void *context, unsigned worker, const warplog_batch *batch) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     (void)worker;
     pthread_mutex_lock(&lock);
     for (uint32_t i = 0; i < batch->group_count; ++i) {
@@ -98,6 +104,46 @@ static bool list_actors(void *context, unsigned worker, const warplog_batch *bat
     }
     pthread_mutex_unlock(&lock);
     return true;
+}
+
+static ordinal *context_of(side *run, const warplog_record *record) {
+    actor who = {record->batch->file->index, CONTEXTS, (uint64_t)field_integer(record, "context")};
+    ordinal *found = map_get(&run->ordinals, &who, sizeof who);
+    found->who = who;
+    return found;
+}
+
+static void plan_contexts(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
+    int sequence = warplog_site_find(site->site, "sequence");
+    plan->wanted = ((side *)context)->sites[site->index].key_fields;
+    if (plan->wanted)
+        plan->fields = 1ull << warplog_site_find(site->site, "context") |
+                       (sequence < 0 ? 0 : 1ull << sequence);
+}
+
+static bool list_contexts(void *context, unsigned worker, const warplog_batch *batch) {
+    (void)worker;
+    pthread_mutex_lock(&lock);
+    for (uint32_t i = 0; i < batch->group_count; ++i)
+        EACH_RECORD (record, &batch->groups[i]) {
+            ordinal *own = context_of(context, &record);
+            uint64_t sequence = (uint64_t)field_integer(&record, "sequence");
+            if (sequence && (!own->first_sequence || sequence < own->first_sequence))
+                own->first_sequence = sequence;
+        }
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+// Whether each context's first operation in the log is the first that it ran while the log was
+// open.
+static bool has_first_operations(const side *run) {
+    warplog_totals totals = warplog_reader_totals(run->log.reader);
+    bool takes_all = false;
+    EACH_SITE (site, run->log.reader)
+        takes_all |=
+            run->layouts[site->index] && site->records && site->site->level <= WARPLOG_LEVEL_INFO;
+    return takes_all && !totals.lost && !totals.let_go && !totals.damaged_bytes;
 }
 
 static int compare_ordinals(const void *left, const void *right) {
@@ -111,6 +157,11 @@ static int compare_ordinals(const void *left, const void *right) {
 
 static void number_actors(side *run) {
     source_scan(&run->log, plan_actors, list_actors, run);
+    // Whatever the filters, since they may take other operations from each run.
+    warplog_query everything = {.context = run, .plan = plan_contexts};
+    if (run->renumbers)
+        must(warplog_reader_scan(run->log.reader, &everything, run->log.threads, list_contexts,
+                                 run));
     ordinal **all = (ordinal **)map_values(&run->ordinals, compare_ordinals);
     for (size_t i = 1; i < run->ordinals.count; ++i)
         if (all[i]->who.file == all[i - 1]->who.file &&
@@ -120,11 +171,17 @@ static void number_actors(side *run) {
 }
 
 // A record that belongs to no thread is offered alone, as lane 0.
-static void offer_records(const aligned_site *site, int number, lineage key,
-                          const warplog_group *group, pairing *p) {
-    EACH_RECORD(record, group) {
+static void offer_records(side *run, int number, lineage key, const warplog_group *group,
+                          pairing *p) {
+    const aligned_site *site = &run->sites[group->batch->site_index];
+    EACH_RECORD (record, group) {
         for (size_t i = 0; site->key_fields && site->key_fields[i]; ++i)
             key.parts[i] = (uint64_t)field_integer(&record, site->key_fields[i]);
+        if (site->key_fields && run->renumbers) {
+            const ordinal *own = context_of(run, &record);
+            key.parts[0] = own->place;
+            if (site->key_fields[1]) key.parts[1] -= own->first_sequence;
+        }
         warplog_group alone = narrow_group(group, 1u << record.lane);
         alone.lanes = 1;
         pairing_offer(p, number, key, &alone);
@@ -153,7 +210,7 @@ void advance_side(side *run, int number, pairing *p) {
     }
     if (site->key_fields || batch->device == WARPLOG_HOST ||
         batch->site->flags & WARPLOG_SITE_SUMMARY) {
-        offer_records(site, number, key, group, p);
+        offer_records(run, number, key, group, p);
         return;
     }
     key.parts[2] = warplog_group_block(group);
@@ -168,6 +225,8 @@ void align_sides(side sides[2]) {
         run->ordinals = MAP_OF(ordinal);
     }
     identify_sites(sides);
+    sides[0].renumbers = sides[1].renumbers =
+        has_first_operations(&sides[0]) && has_first_operations(&sides[1]);
     for (side *run = sides; run < sides + 2; ++run) number_actors(run);
     sides[1].log.query.progress = NULL;
     for (side *run = sides; run < sides + 2; ++run) {

@@ -17,7 +17,8 @@ typedef struct side {
     source log;
     operation_layout **layouts;
     aligned_site *sites;
-    map ordinals; // of launches and of host threads
+    map ordinals;   // of launches, host threads and contexts
+    bool renumbers; // contexts and their operations count from the log's first
     const struct ordinal *recent;
     warplog_cursor *cursor;
     const warplog_group *const *groups;

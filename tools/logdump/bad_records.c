@@ -153,7 +153,7 @@ static void report_floats(search *s, const warplog_batch *batch, const strand *f
         if (!is_earliest(found, &start) ||
             !field_census(plan, first, batch, group->first_row, group->rows).counts[is_inf])
             continue;
-        EACH_RECORD(record, group) {
+        EACH_RECORD (record, group) {
             const char *bad = field_census(plan, first, batch, record.row, 1).first[is_inf];
             if (bad && is_earliest(found, &record))
                 describe_float(s, found, &record, first->field, bad);
@@ -313,7 +313,8 @@ static void check_errors(search *s, role of, const warplog_batch *batch) {
     warplog_text key = {0};
     finding *found = NULL;
     pthread_mutex_lock(&s->lock);
-    for (uint32_t i = 0; i < batch->group_count; ++i) EACH_RECORD(record, &batch->groups[i]) {
+    for (uint32_t i = 0; i < batch->group_count; ++i)
+        EACH_RECORD (record, &batch->groups[i]) {
             if (!found || *roles[of].folding) {
                 put(&key, roles[of].kind);
                 put_form(&key, roles[of].folding, &record);
@@ -386,12 +387,12 @@ static void prepare_floats(const diagnosis *result, const warplog_site *site, si
 static void prepare_sites(search *s) {
     const source *log = s->result->log;
     bool has_bad_operations = false;
-    EACH_SITE(site, log->reader) {
+    EACH_SITE (site, log->reader) {
         s->sites[site->index].role = role_of(site->site);
         has_bad_operations |= s->sites[site->index].role == ROLE_OPERATION && site->records &&
                               site->site->level >= WARPLOG_LEVEL_WARN && source_takes(log, site);
     }
-    EACH_SITE(site, log->reader) {
+    EACH_SITE (site, log->reader) {
         site_plan *plan = &s->sites[site->index];
         bool is_told = has_bad_operations && (!strcmp(site->site->event, "spmv.row") ||
                                               !strcmp(site->site->event, "cg.iteration"));
@@ -431,13 +432,14 @@ void find_bad_records(diagnosis *result) {
     source_scan(result->log, plan_site, check_batch, &s);
     result->record_count = s.records;
     result->operation_count = s.operations;
-    if (!has_record_filters(result->log->given)) EACH_FILE(file, reader) {
+    if (!has_record_filters(result->log->given))
+        EACH_FILE (file, reader) {
             for (size_t i = 0; i < file->note_count; ++i)
                 if (file->notes[i].kind == WARPLOG_NOTE_SUPPRESSED)
                     count_suppressed(result, &file->notes[i]);
         }
-    EACH_SITE(site, reader)
-    free_strands(s.sites[site->index].strands), free(s.sites[site->index].allows_inf);
+    EACH_SITE (site, reader)
+        free_strands(s.sites[site->index].strands), free(s.sites[site->index].allows_inf);
     free(s.sites);
     if (s.has_bad_operation) follow_operations(result);
 }

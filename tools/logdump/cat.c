@@ -17,7 +17,8 @@ static int run_cat(const arguments *given) {
     log.query.with_scopes = log.query.with_notes = true;
     log.query.follow = given->follow;
     log.query.tail = given->tail ? parse_count("tail", given->tail) : 0;
-    if (given->tail && !log.query.tail) fail("--tail: the count must be at least 1");
+    bool only_new = given->tail && !log.query.tail;
+    if (only_new) log.query.tail = 1;
     printer lines = {.log = &log, .json = given->json, .colour = wants_colour(STDOUT_FILENO)};
     stream to = {printer_prepare,
                  printer_format,
@@ -27,12 +28,13 @@ static int run_cat(const arguments *given) {
                  .limited = given->head,
                  .records_left = given->head ? parse_count("head", given->head) : 0};
     warplog_cursor *cursor = source_cursor(&log, plan_chosen_fields, &log);
+    for (warplog_record skipped; only_new;) only_new = warplog_cursor_next(cursor, &skipped);
     do stream_records(&to, cursor);
     while (given->follow && !warplog_cursor_ended(cursor) && (!to.limited || to.records_left) &&
            pause_for_records());
     source_close_cursor(cursor);
     printer_free(&lines);
-    EACH_FILE(file, log.reader) {
+    EACH_FILE (file, log.reader) {
         if (file->crashed) remark("%s: the program crashed: %s", file->path, file->ending);
     }
     return source_finish(&log);

@@ -201,7 +201,7 @@ static void format_rows(void *context, workspace *space, const warplog_group *gr
     size_t scope_bytes = prefix->length - origin_bytes;
     seal_text(prefix);
     prefix->length = origin_bytes;
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         out = write_text(room_for(&space->out, origin_bytes + scope_bytes + NUMBERS_BYTES), prefix);
         out = WRITE_WORD(on_host ? out : write_thread(out, &record), ",");
         if (scope_bytes) out = mempcpy(out, prefix->data + origin_bytes, scope_bytes);
@@ -229,8 +229,8 @@ void export_csv(source *log, const event_list *list, int fd) {
         &(stream){.format = format_rows, .context = &all, .fd = fd, .threads = log->threads},
         cursor);
     source_close_cursor(cursor);
-    EACH_SITE(site, log->reader)
-    free(all.sites[site->index].head.data), free(all.sites[site->index].cells);
+    EACH_SITE (site, log->reader)
+        free(all.sites[site->index].head.data), free(all.sites[site->index].cells);
     map_clear(&all.columns, NULL);
     free(all.sites), free(all.header.data);
 }

@@ -115,7 +115,7 @@ static void compare_groups(void *context, const warplog_group *first, const warp
     c->compared += first->rows;
     if (are_plainly_equal(c, first, second)) return;
     warplog_record b = first_record(second);
-    EACH_RECORD(a, first) {
+    EACH_RECORD (a, first) {
         difference_kind kind = compare(c, &a, &b, NULL);
         difference *found = kind ? count_difference(c, kind, 0, &a, first->time_ns) : NULL;
         if (found) compare(c, &a, &b, &(account){&found->message, &found->members});
@@ -130,7 +130,7 @@ static void leave_unpaired(void *context, int run, const warplog_group *alone, i
         c->unpaired += alone->rows;
         return;
     }
-    EACH_RECORD(record, alone) {
+    EACH_RECORD (record, alone) {
         difference *found = count_difference(c, DIFFERENT_PRESENCE, run, &record, near_ns);
         if (!found) continue;
         put_format(&found->message, ": only the %s run has it", run ? "second" : "first");
@@ -160,7 +160,7 @@ static void pair_all(contest *c) {
 }
 
 static const warplog_file *crashed_file(const side *run) {
-    EACH_FILE(file, run->log.reader) {
+    EACH_FILE (file, run->log.reader) {
         if (file->crashed) return file;
     }
     return NULL;

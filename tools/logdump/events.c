@@ -19,7 +19,7 @@ event_list list_events(source *log) {
     event_list list = {.site_records = source_counts(log)};
     list.sites = allocate(warplog_reader_site_count(log->reader), sizeof *list.sites);
     size_t count = 0;
-    EACH_SITE(site, log->reader) {
+    EACH_SITE (site, log->reader) {
         if (list.site_records[site->index]) list.sites[count++] = site;
     }
     list.site_count = count;

@@ -57,7 +57,7 @@ static void add_crash(diagnosis *result, const warplog_file *file, int64_t time_
 
 static void find_crashes(diagnosis *result) {
     warplog_range ranks = result->log->query.rank;
-    EACH_FILE(file, result->log->reader) {
+    EACH_FILE (file, result->log->reader) {
         if (ranks.set && (file->rank < ranks.first || file->rank > ranks.last)) continue;
         int64_t end_ns =
             *file->ending && file->ended_ns > file->last_ns ? file->ended_ns : file->last_ns;
@@ -145,7 +145,7 @@ static const struct {
 static char *condition_of(const warplog_reader *reader, const char *key) {
     map seen = MAP_OF(bool);
     warplog_text values = {0};
-    EACH_FILE(file, reader) {
+    EACH_FILE (file, reader) {
         const char *value = warplog_file_value(file, key);
         if (!value || !*value || map_find(&seen, value, strlen(value))) continue;
         map_get(&seen, value, strlen(value));

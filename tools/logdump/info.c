@@ -112,7 +112,7 @@ static void put_info_json(warplog_text *text, const warplog_reader *reader, cons
     put_format(text, ",\"verified\":%s,\"events\":[", verified ? "true" : "false");
     for (size_t i = 0; i < list->count; ++i) put_event_json(text, list, &list->events[i]);
     put(text, "],\"files\":[");
-    EACH_FILE(file, reader) put_file_json(text, file);
+    EACH_FILE (file, reader) put_file_json(text, file);
     put(text, "]}\n");
 }
 
@@ -164,7 +164,7 @@ static void put_file_text(warplog_text *text, const warplog_file *file) {
 static void put_file_table(warplog_text *text, const warplog_reader *reader) {
     warplog_text rows = {0};
     put(&rows, "rank\trecords\tlost\tsuppressed\tstate\tfile\n");
-    EACH_FILE(file, reader) {
+    EACH_FILE (file, reader) {
         put_format(&rows, "%u\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t", file->rank,
                    file->totals.records, file->totals.lost, file->totals.suppressed);
         put_row(&rows, warplog_state_name(file->state), file->path);
@@ -224,7 +224,7 @@ static int run_info(const arguments *given) {
     source log;
     source_open(&log, given);
     uint64_t bytes = 0;
-    EACH_FILE(file, log.reader) bytes += file->bytes;
+    EACH_FILE (file, log.reader) bytes += file->bytes;
     bool verified = given->verify || bytes <= VERIFY_MAX_BYTES;
     if (bytes > VERIFY_MAX_BYTES && verified) show_work("verifying");
     if (verified) must(warplog_reader_verify(log.reader));
@@ -236,7 +236,7 @@ static int run_info(const arguments *given) {
         if (given->file_count > FILES_IN_FULL)
             put_file_table(&text, log.reader);
         else
-            EACH_FILE(file, log.reader) put_file_text(&text, file);
+            EACH_FILE (file, log.reader) put_file_text(&text, file);
         put_site_table(&text, &list);
         for (size_t i = 0; given->types && i < list.count; ++i) put_types(&text, &list.events[i]);
         if (!verified)

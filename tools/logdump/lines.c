@@ -159,7 +159,7 @@ static void format_json(const printed_site *site, workspace *space, const warplo
     written_to(prefix, out);
     put_scope_member(prefix, group);
     seal_text(prefix);
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         out = write_text(room_for(text, prefix->length + NUMBERS_BYTES), prefix);
         if (!on_host)
             out = WRITE_WORD(write_thread(WRITE_WORD(out, ",\"thread\":["), &record), "]");
@@ -262,7 +262,7 @@ static void format_text(const printer *lines, const printed_site *site, workspac
     size_t scope_bytes = prefix->length - scope;
     seal_text(prefix);
     prefix->length = scope;
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         char *line = room_for(text, scope + scope_bytes + NUMBERS_BYTES);
         out = write_text(line, prefix);
         if (has_thread) out = drop_zero_dimensions(out, write_thread(out, &record));
@@ -277,7 +277,7 @@ static void format_text(const printer *lines, const printed_site *site, workspac
 }
 
 static void format_plain_printf(workspace *space, const warplog_group *group) {
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         space->scratch.length = 0;
         put_message(&space->scratch, &record);
         warplog_append_string(&space->out, space->scratch.data, space->scratch.length,

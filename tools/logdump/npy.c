@@ -220,7 +220,7 @@ static void format_rows(void *context, workspace *space, const warplog_group *gr
                    .line = batch->site->line};
     *(batch->device == WARPLOG_HOST ? &from.tid : from.block) = group->block_x;
     char *out = room_for(&space->out, a->row_bytes * group->rows);
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         if (batch->device != WARPLOG_HOST) warplog_record_thread(&record, from.thread);
         out = __builtin_mempcpy(out, &from, sizeof from);
         for (size_t i = 0; i < a->count; ++i) {

@@ -55,12 +55,12 @@ operation_layout *operation_layout_of(const warplog_site *site) {
 
 operation_layout **operation_layouts(const warplog_reader *reader) {
     operation_layout **layouts = allocate(warplog_reader_site_count(reader), sizeof *layouts);
-    EACH_SITE(site, reader) layouts[site->index] = operation_layout_of(site->site);
+    EACH_SITE (site, reader) layouts[site->index] = operation_layout_of(site->site);
     return layouts;
 }
 
 void free_operation_layouts(operation_layout **layouts, const warplog_reader *reader) {
-    EACH_SITE(site, reader) free(layouts[site->index]);
+    EACH_SITE (site, reader) free(layouts[site->index]);
     free(layouts);
 }
 

@@ -93,7 +93,7 @@ static void format_events(void *context, workspace *space, const warplog_group *
     if (!on_host)
         __atomic_fetch_or(&t->gpus_seen[batch->file->index], 1ull << (batch->device & 63),
                           __ATOMIC_RELAXED);
-    EACH_RECORD(record, group) {
+    EACH_RECORD (record, group) {
         operation op;
         if (layout) operation_read(layout, &record, &op);
         begin_event(&space->out, "i", layout ? "operation" : warplog_level_name(batch->site->level),
@@ -163,7 +163,7 @@ void export_perfetto(source *log, const event_list *list, int fd) {
                "{\"ph\":\"M\",\"name\":\"process_sort_index\",\"pid\":1,\"tid\":0,\"ts\":0,"
                "\"args\":{\"sort_index\":0}}");
     warplog_range ranks = log->query.rank;
-    EACH_FILE(file, log->reader) {
+    EACH_FILE (file, log->reader) {
         if (ranks.set && (file->rank < ranks.first || file->rank > ranks.last)) continue;
         put_format(&name, "rank %u, %s", file->rank, base_name(file->path));
         put_label(&text, "process_name", file->index, 0, &name);
@@ -176,7 +176,7 @@ void export_perfetto(source *log, const event_list *list, int fd) {
         &(stream){.format = format_events, .context = &t, .fd = fd, .threads = log->threads},
         cursor);
     source_close_cursor(cursor);
-    EACH_FILE(file, log->reader) {
+    EACH_FILE (file, log->reader) {
         for (uint64_t seen = t.gpus_seen[file->index]; seen; seen &= seen - 1) {
             put_format(&name, "GPU %d", __builtin_ctzll(seen));
             put_label(&text, "thread_name", file->index, FIRST_GPU_TRACK + __builtin_ctzll(seen),

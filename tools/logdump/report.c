@@ -156,7 +156,7 @@ static void put_heading(warplog_text *text, const diagnosis *result) {
     put_format(text, "<h1 class=s%d>", result->status);
     put_verdict(text, result);
     put(text, "</h1><p class=dim>");
-    EACH_FILE(file, reader) {
+    EACH_FILE (file, reader) {
         if (file->index < FILES_SHOWN)
             put_html_between(text, file->index ? ", " : "", base_name(file->path), "");
     }

@@ -99,7 +99,7 @@ void source_start(source *log, const arguments *given) {
 static void warn_of_strangers(const warplog_reader *reader) {
     map ranks = MAP_OF(const warplog_file *);
     const warplog_file *first = warplog_reader_file(reader, 0);
-    EACH_FILE(file, reader) {
+    EACH_FILE (file, reader) {
         const warplog_file **twin = map_get(&ranks, &file->rank, sizeof file->rank);
         const warplog_file *other = file->job_id != first->job_id ? first : *twin;
         *twin = file;
@@ -147,11 +147,11 @@ static char *unknown_name(const char *option_name, const char *what, nearest *se
 
 static char *mistaken_event(const source *log, const char *glob) {
     if (strncmp(glob, "warplog.", strlen("warplog.")) == 0) return NULL;
-    EACH_SITE(site, log->reader) {
+    EACH_SITE (site, log->reader) {
         if (name_matches(glob, site->site->event)) return NULL;
     }
     nearest search = {.typed = glob};
-    EACH_SITE(site, log->reader) {
+    EACH_SITE (site, log->reader) {
         if (!(site->site->flags & WARPLOG_SITE_NOTE)) nearest_offer(&search, site->site->event);
     }
     return unknown_name("event", "event", &search);
@@ -160,7 +160,7 @@ static char *mistaken_event(const source *log, const char *glob) {
 static char *unknown_field(const source *log, const char *option_name, const char *name,
                            bool deep) {
     nearest search = {.typed = name};
-    EACH_SITE(each, log->reader) {
+    EACH_SITE (each, log->reader) {
         const warplog_site *site = each->site;
         if (!takes_event(log, site) || site->flags & WARPLOG_SITE_NOTE) continue;
         for (uint32_t i = 0; i < site->field_count; ++i)
@@ -174,7 +174,7 @@ static char *unknown_field(const source *log, const char *option_name, const cha
 }
 
 static char *mistaken_field(const source *log, const char *glob) {
-    EACH_SITE(each, log->reader) {
+    EACH_SITE (each, log->reader) {
         for (uint32_t i = 0; i < each->site->field_count; ++i)
             if (takes_event(log, each->site) && name_matches(glob, each->site->fields[i].name))
                 return NULL;
@@ -198,7 +198,8 @@ static char *mistaken_item(const source *log, const char *list,
 
 static char *mistaken_scope(const source *log, const char *name) {
     nearest search = {.typed = name};
-    for (int offering = 0; offering < 2; ++offering) EACH_FILE(file, log->reader) {
+    for (int offering = 0; offering < 2; ++offering)
+        EACH_FILE (file, log->reader) {
             const warplog_scope *scopes = NULL;
             size_t count = 0;
             must(warplog_reader_scopes(log->reader, file->index, &scopes, &count));
@@ -212,7 +213,7 @@ static char *mistaken_scope(const source *log, const char *name) {
 
 static char *mistaken_condition(source *log) {
     const char *unknown = NULL;
-    EACH_SITE(site, log->reader) source_takes(log, site);
+    EACH_SITE (site, log->reader) source_takes(log, site);
     if (warplog_where_verify(log->where, &unknown) == WARPLOG_OK) return NULL;
     if (unknown) return unknown_field(log, "where", unknown, true);
     warplog_text message = {0};
@@ -294,8 +295,8 @@ uint64_t *source_counts(source *log) {
     if (has_record_filters(log->given))
         source_scan(log, plan_no_fields, count_batch, counts);
     else
-        EACH_SITE(site, log->reader)
-    counts[site->index] = source_takes(log, site) ? site->records : 0;
+        EACH_SITE (site, log->reader)
+            counts[site->index] = source_takes(log, site) ? site->records : 0;
     return counts;
 }
 
@@ -321,7 +322,7 @@ static void add_gap(gap_list *list, const warplog_file *file, uint64_t amount, c
 size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *indent,
                 bool by_choice) {
     gap_list list = {text, indent, 0};
-    EACH_FILE(file, reader) {
+    EACH_FILE (file, reader) {
         const warplog_totals *totals = &file->totals;
         add_gap(&list, file, totals->lost, "record", " lost to a full ring", "");
         add_gap(&list, file, totals->unfinished_bytes, "byte", " of records left unfinished", "");

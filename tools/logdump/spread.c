@@ -421,7 +421,7 @@ void follow_operations(diagnosis *result) {
     source_close_cursor(cursor);
     map_clear(&t->trails, describe_trail);
     map_clear(&t->calls, NULL), map_clear(&t->call_counts, NULL), map_clear(&t->trail_ranks, NULL);
-    EACH_FILE(file, reader) free(t->ranks[file->index].stains);
+    EACH_FILE (file, reader) free(t->ranks[file->index].stains);
     free_operation_layouts(t->layouts, reader);
     free(t->ranks), free(t);
 }

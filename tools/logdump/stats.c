@@ -104,7 +104,7 @@ static bool find_key(statistics *s, const warplog_site *site, site_plan *plan, k
 }
 
 static bool has_scope(statistics *s, nearest *names) {
-    EACH_FILE(file, s->log.reader) {
+    EACH_FILE (file, s->log.reader) {
         const warplog_scope *scopes = NULL;
         size_t count = 0;
         must(warplog_reader_scopes(s->log.reader, file->index, &scopes, &count));
@@ -126,7 +126,7 @@ static void choose_grouping(statistics *s, const char *name) {
         nearest_offer(&search.names, built_in[by]);
         if (strcmp(name, built_in[by]) == 0) s->by = by;
     }
-    EACH_SITE(site, s->log.reader) {
+    EACH_SITE (site, s->log.reader) {
         if ((!s->by || s->by == BY_FIELD) && source_takes(&s->log, site) &&
             find_key(s, site->site, &s->sites[site->index], &search))
             s->by = BY_FIELD;
@@ -398,15 +398,15 @@ static int run_stats(const arguments *given) {
     s.groups = allocate(s.log.threads, sizeof *s.groups);
     for (unsigned i = 0; i < s.log.threads; ++i) s.groups[i] = MAP_OF(group);
     if (given->by) choose_grouping(&s, given->by);
-    EACH_SITE(site, s.log.reader) {
+    EACH_SITE (site, s.log.reader) {
         if (source_takes(&s.log, site)) prepare_site(&s, site->site, &s.sites[site->index]);
     }
     source_scan(&s.log, plan_site, count_batch, &s);
     merge_threads(&s);
     print_groups(&s, given->json);
 
-    EACH_SITE(site, s.log.reader)
-    free_strands(s.sites[site->index].strands), free(s.sites[site->index].series);
+    EACH_SITE (site, s.log.reader)
+        free_strands(s.sites[site->index].strands), free(s.sites[site->index].series);
     map_clear(&s.groups[0], release_group);
     map_clear(&s.events, release_event);
     map_clear(&s.key_types, NULL);
