@@ -5,6 +5,8 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <stdlib.h>
+#include <string.h>
 #include <warplog/status.h>
 
 extern PyMethodDef read_functions[], session_functions[], watch_functions[];

@@ -1,0 +1,138 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy
+import pytest
+
+import warplog
+
+ONES = numpy.ones(3)
+
+
+def test_a_block_leaves_a_closed_log_with_its_notes(logdump):
+    with warplog.capture(Path("run.wlog")):
+        warplog.note("seed", 7)
+        warplog.watch("x", ONES)
+    (file,) = warplog.read("run.wlog").files
+    assert (file.state, file.records, file.notes["seed"]) == ("closed", 1, "7")
+    assert logdump.json("check", "run.wlog")["findings"] == []
+
+
+def test_settings_come_from_arguments_and_then_from_variables(monkeypatch):
+    monkeypatch.setenv("WARPLOG_OUT", "named.wlog")
+    monkeypatch.setenv("WARPLOG_LIMIT", "1")
+    with warplog.capture(limit=2, blocks=range(4)):
+        for _ in range(5):
+            warplog.watch("x", ONES)
+    (file,) = warplog.read("named.wlog", partial=True).files
+    assert (file.records, file.suppressed, file.notes["blocks"]) == (2, 3, "0-3")
+
+
+def test_a_bad_setting_is_named():
+    with pytest.raises(warplog.Error, match=r"sometimes"), warplog.capture(when_full="sometimes"):
+        pass
+
+
+def test_a_file_that_is_no_log_is_kept():
+    Path("thesis.txt").write_text("mine")
+    with pytest.raises(warplog.Error, match="not a log"), warplog.capture("thesis.txt"):
+        pass
+    assert Path("thesis.txt").read_text() == "mine"
+
+
+def test_a_nested_capture_fails_and_leaves_the_outer_one_open(logdump):
+    with warplog.capture("run.wlog"):
+        with pytest.raises(warplog.Error, match="open already"), warplog.capture("inner.wlog"):
+            pass
+        warplog.watch("after", ONES)
+    assert [each["name"] for each in logdump.watched()] == ["after"]
+
+
+@pytest.mark.parametrize("error", [ValueError("a\0b \udcff"), KeyboardInterrupt(), SystemExit(3)])
+def test_an_exception_passes_through_and_check_reports_it(logdump, error):
+    with pytest.raises(type(error)), warplog.capture("run.wlog"):
+        warplog.watch("before", ONES)
+        raise error
+    assert len(logdump.watched()) == 1
+    (finding,) = logdump.json("check", "run.wlog", status=1)["findings"]
+    assert type(error).__name__ in finding["message"]
+    assert finding["record"]["fields"]["in_file"] == __file__
+
+
+def test_a_clean_exit_is_no_error(logdump):
+    with pytest.raises(SystemExit), warplog.capture("run.wlog"):
+        sys.exit(0)
+    assert logdump.json("check", "run.wlog")["findings"] == []
+
+
+def test_ctrl_c_ends_the_wait_for_a_hung_gpu(logdump, monkeypatch):
+    gpu_finishes = threading.Event()
+
+    def hung_flush():
+        os.kill(os.getpid(), signal.SIGINT)
+        gpu_finishes.wait()
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(warplog._native, "flush", hung_flush)
+        with warplog.capture("run.wlog"):
+            warplog.watch("before", ONES)
+    assert logdump.json("info", "run.wlog")["state"] == "closed"
+    assert "KeyboardInterrupt" in logdump.run("check", "run.wlog").stdout
+    gpu_finishes.set()
+    with warplog.capture("next.wlog"):
+        warplog.watch("next", ONES)
+    assert len(logdump.watched("next.wlog")) == 1
+
+
+def test_a_killed_interpreter_loses_nothing():
+    script = """import numpy, os, warplog
+with warplog.capture("run.wlog"):
+    warplog.watch("x", numpy.ones(3))
+    os.kill(os.getpid(), 9)"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    (file,) = warplog.read("run.wlog").files
+    assert (file.state, file.records) == ("crashed", 1)
+
+
+def test_scopes_mark_records_and_end_on_an_exception(logdump):
+    with warplog.capture("run.wlog"):
+        with warplog.scope("epoch", 1), pytest.raises(KeyError), warplog.scope("step", 40):
+            warplog.watch("inside", ONES)
+            raise KeyError
+        warplog.watch("outside", ONES)
+    scopes = [record.get("scope") for record in logdump.records("run.wlog")]
+    assert scopes == [{"epoch": 1, "step": 40}, None]
+
+
+@warplog.capture("child.wlog")
+def watch_in_child(array):
+    warplog.watch("child", array)
+
+
+def test_a_forked_worker_keeps_a_log_of_its_own(logdump):
+    large = numpy.ones(1 << 20)
+    with warplog.capture("run.wlog"):
+        warplog.watch("parent", large)
+        child = multiprocessing.get_context("fork").Process(target=watch_in_child, args=(large,))
+        child.start()
+        child.join(20)
+        child.kill()
+    assert child.exitcode == 0
+    assert [each["name"] for each in logdump.watched()] == ["parent"]
+    assert [each["name"] for each in logdump.watched("child.wlog")] == ["child"]
+
+
+def test_two_captures_in_one_process_can_be_compared(logdump):
+    for path, last in [("a.wlog", 1), ("b.wlog", 1), ("c.wlog", 2)]:
+        with warplog.capture(path):
+            warplog.watch("same", ONES)
+            warplog.watch("last", ONES * last)
+    assert logdump.run("diff", "a.wlog", "b.wlog").returncode == 0
+    differing = logdump.run("diff", "a.wlog", "c.wlog")
+    assert differing.returncode == 1
+    assert "last" in differing.stdout

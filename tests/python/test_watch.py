@@ -1,0 +1,91 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy
+import pytest
+from layouts import LAYOUTS, assert_health, spoiled
+
+import warplog
+
+
+def watch_each(logdump, arrays):
+    with warplog.capture("run.wlog"):
+        for array in arrays:
+            warplog.watch("x", array)
+    watched = logdump.watched()
+    assert len(watched) == len(arrays)
+    return watched
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", ">f8"])
+def test_every_layout_gives_the_health_of_the_flattened_array(logdump, dtype):
+    whole = spoiled().astype(dtype)
+    arrays = [layout(whole) for layout in LAYOUTS.values()]
+    arrays += [whole[::-1], whole[1, 2, ::-1], numpy.broadcast_to(whole[1, 2], (4, 6))]
+    arrays += [whole[1, 2, 3], numpy.asfortranarray(whole)]
+    watched = watch_each(logdump, arrays + [numpy.array(array, order="C") for array in arrays])
+    for array, seen, of_copy in zip(arrays, watched, watched[len(arrays) :], strict=False):
+        assert_health(seen, array)
+        assert seen["digest"] == of_copy["digest"]
+
+
+def test_rows_with_gaps_are_watched_where_they_lie(logdump):
+    arrays = [LAYOUTS[name](spoiled()) for name in ("whole", "column", "pitched", "new_axes")]
+    addresses = [int(seen["address"], 16) for seen in watch_each(logdump, arrays)]
+    assert addresses == [array.ctypes.data for array in arrays]
+
+
+def test_a_member_of_a_packed_record_is_watched(logdump):
+    records = numpy.zeros(6, [("flag", "u1"), ("x", "f8")])
+    records["x"] = spoiled()[1, 2]
+    arrays = [records["x"], records["x"][3:4]]
+    for array, seen in zip(arrays, watch_each(logdump, arrays), strict=True):
+        assert_health(seen, array)
+
+
+def test_complex_numbers_are_pairs(logdump):
+    array = numpy.array([[1 + 2j, 3j], [complex(5, numpy.nan), 7]], "complex64").T
+    (seen,) = watch_each(logdump, [array])
+    assert_health(seen, numpy.stack([array.real, array.imag], axis=-1))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_integers_have_a_digest(logdump, dtype):
+    arrays = [numpy.array(values, dtype) for values in ([1, 0, 1], [1, 0, 1], [1, 1, 0])]
+    first, same, other = (seen["digest"] for seen in watch_each(logdump, arrays))
+    assert first == same != other
+
+
+@pytest.mark.parametrize(
+    "thing", [[1.0], None, numpy.array(["a"]), numpy.array([None]), numpy.ones(2, "longdouble")]
+)
+def test_what_cannot_be_searched_is_refused(thing):
+    with warplog.capture("run.wlog"), pytest.raises(TypeError, match="watch"):
+        warplog.watch("x", thing)
+
+
+def test_check_names_the_array_the_element_and_the_line(logdump):
+    with warplog.capture("run.wlog"):
+        warplog.watch("input", numpy.ones(4))
+        line = sys._getframe().f_lineno + 1
+        warplog.watch("hidden", numpy.array([[1, 2], [numpy.nan, 4]]).T)
+        warplog.watch("output", numpy.full(4, numpy.nan))
+    (finding,) = logdump.json("check", "run.wlog", status=1)["findings"]
+    assert (finding["operand"], finding["index"], finding["line"]) == ("hidden", 1, line)
+    assert finding["file"].endswith("test_watch.py")
+
+
+def test_without_a_log_nothing_is_read_or_copied():
+    warplog.watch("vast", numpy.broadcast_to(numpy.ones(3), (1 << 50, 3)))
+
+
+def test_threads_each_get_their_own_result(logdump):
+    def work(number):
+        for _ in range(50):
+            warplog.watch(str(number), numpy.full(20000, float(number)))
+
+    with warplog.capture("run.wlog"), ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    watched = logdump.watched()
+    assert len(watched) == 200
+    assert all(seen["min"] == seen["max"] == int(seen["name"]) for seen in watched)
