@@ -1,6 +1,6 @@
 // warplog.h, with PyTorch's own element types loggable: at::Half, at::BFloat16 and the fp8 types,
-// so that `scalar_t` can be logged in any dispatched kernel. It needs none of CUDA's half operators,
-// which PyTorch's compiler flags turn off.
+// so that `scalar_t` can be logged in any dispatched kernel. It needs none of CUDA's half
+// operators, which PyTorch's compiler flags turn off.
 #ifndef WARPLOG_TORCH_H
 #define WARPLOG_TORCH_H
 

@@ -20,7 +20,7 @@ target_link_libraries(python_subject PRIVATE warplog warplog-sample-log)
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file ${files})
   get_filename_component(name ${file} NAME_WE)
-  string(REGEX REPLACE "^test_(gpu_)?" "\\1python_" name ${name})
+  string(REGEX REPLACE "^test_(gpu_|)(.*)" "\\1python_\\2" name ${name})
   add_test(NAME ${name} COMMAND ${WARPLOG_PYTHON} -m pytest -q ${file})
   # 5 is pytest's status where a whole file is skipped.
   set_tests_properties(${name} PROPERTIES LABELS python TIMEOUT 900 SKIP_RETURN_CODE 5

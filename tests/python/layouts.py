@@ -1,4 +1,4 @@
-"""Ways to lay out an array that NumPy, CuPy and PyTorch all spell alike, and what watch must say."""
+"""Layouts that NumPy, CuPy and PyTorch all spell alike, and what watch must say of them."""
 
 import numpy
 import pytest

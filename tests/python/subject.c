@@ -3,7 +3,8 @@
 //     python_subject count N        N records, in scopes of 10, to WARPLOG_OUT
 //     python_subject steps PATH N   N records as a GPU would write them
 //     python_subject lossy PATH     the same, with a gap
-//     python_subject ranks N        run.R.wlog for N ranks, where rank R has 32 * (R % 4 + 1) records
+//     python_subject ranks N        run.R.wlog for N ranks, where rank R has 32 * (R % 4 + 1)
+//     records
 #include <format/sample_log.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +23,8 @@ static void log_types(void) {
     int counts[] = {7, 8, 9};
     uint64_t largest = UINT64_MAX;
     const char *label = "na\xc3\xafve";
-    WARPLOG_WARN("types", WARPLOG_STRUCT(body, sun), grid, WARPLOG_ARRAY(counts, 2), largest, label);
+    WARPLOG_WARN("types", WARPLOG_STRUCT(body, sun), grid, WARPLOG_ARRAY(counts, 2), largest,
+                 label);
     WARPLOG_PRINTF("%d apples", counts[0]);
 }
 

@@ -60,7 +60,7 @@ def test_an_exception_passes_through_and_check_reports_it(logdump, error):
         raise error
     assert len(logdump.watched()) == 1
     (finding,) = logdump.json("check", "run.wlog", status=1)["findings"]
-    assert type(error).__name__ in finding["message"]
+    assert type(error).__name__ in finding["record"]["fields"]["raised"]
     assert finding["record"]["fields"]["in_file"] == __file__
 
 

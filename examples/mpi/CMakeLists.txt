@@ -1,0 +1,5 @@
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND)
+  add_executable(mpi_average average.c)
+  target_link_libraries(mpi_average PRIVATE warplog::containers MPI::MPI_C)
+endif()
