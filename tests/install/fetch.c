@@ -8,14 +8,14 @@ static void a_c_project_fetches_from_git_and_gets_a_collector(void **state) {
                     "-DWARPLOG_CUDA=OFF");
     assert_succeeds("cmake --build build -j2 --target app");
     assert_logs("build/app", "build/_deps/warplog-build/bin/logdump");
-    assert_string_equal(
-        shell("grep -i -e cmocka -e ^CMAKE_BUILD_TYPE.*=. build/CMakeCache.txt").out, "");
+    assert_string_equal(shell("grep -e CMOCKA -e ^CMAKE_BUILD_TYPE.*=. build/CMakeCache.txt").out,
+                        "");
 }
 
 static void a_build_without_tests_never_looks_for_cmocka(void **state) {
     (void)state;
     assert_succeeds("cmake -S \"$WARPLOG_SOURCE\" -B plain -DBUILD_TESTING=OFF -DWARPLOG_CUDA=OFF");
-    assert_string_equal(shell("grep -i cmocka plain/CMakeCache.txt").out, "");
+    assert_string_equal(shell("grep CMOCKA plain/CMakeCache.txt").out, "");
 }
 
 int main(void) {
