@@ -9,7 +9,7 @@ PyObject *text_object(const char *text) {
 }
 
 PyObject *none_or_raise(warplog_status status) {
-    if (!status) Py_RETURN_NONE;
+    if (!status) return Py_NewRef(Py_None);
     PyObject *message = text_object(warplog_last_error());
     if (message) PyErr_SetObject(error_class, message);
     Py_XDECREF(message);

@@ -11,6 +11,8 @@
 
 extern PyMethodDef read_functions[], session_functions[], watch_functions[];
 
+// Py_RETURN_NONE and its like are not used: from Python 3.12's headers, they break on 3.11.
+
 // None for WARPLOG_OK. Otherwise it raises the thread's last error, and returns NULL.
 PyObject *none_or_raise(warplog_status status);
 

@@ -79,7 +79,7 @@ static PyObject *log_exception(PyObject *Py_UNUSED(self), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "yyi", &message, &file, &line)) return NULL;
     WARPLOG_ERROR("exception", WARPLOG_AS(raised, message), WARPLOG_AS(in_file, file),
                   WARPLOG_AS(at_line, line));
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 #define FUNCTION(name, convention) \

@@ -63,7 +63,7 @@ static bool is_wanted(work_queue queue) {
 
 static PyObject *watch(PyObject *frame, const char *name, const array *from, work_queue queue) {
     warplog_view view;
-    if (from->type == UNKNOWN_TYPE || !fold(from, &view)) Py_RETURN_FALSE;
+    if (from->type == UNKNOWN_TYPE || !fold(from, &view)) return Py_NewRef(Py_False);
     view.space = queue.device == CPU_DEVICE ? WARPLOG_SPACE_HOST : WARPLOG_SPACE_DEVICE;
     view.device = (short)(queue.device == CPU_DEVICE ? 0 : queue.device);
     kept_context *kept = context_for(queue);
@@ -79,7 +79,7 @@ static PyObject *watch_buffer(PyObject *Py_UNUSED(self), PyObject *arguments) {
     Py_buffer buffer;
     work_queue queue = work_queue_of(CPU_DEVICE, NULL);
     if (!PyArg_ParseTuple(arguments, "OsIO:watch", &frame, &name, &type, &exporter)) return NULL;
-    if (!is_wanted(queue)) Py_RETURN_TRUE;
+    if (!is_wanted(queue)) return Py_NewRef(Py_True);
     if (PyObject_GetBuffer(exporter, &buffer, PyBUF_STRIDES)) return NULL;
     array from = {buffer.buf, type, buffer.ndim, buffer.shape, buffer.strides};
     PyObject *done = watch(frame, name, &from, queue);
@@ -98,7 +98,7 @@ static PyObject *watch_address(PyObject *Py_UNUSED(self), PyObject *arguments) {
                           &stream))
         return NULL;
     work_queue queue = work_queue_of(device, (void *)(uintptr_t)stream);
-    if (!is_wanted(queue)) Py_RETURN_TRUE;
+    if (!is_wanted(queue)) return Py_NewRef(Py_True);
     Py_ssize_t extents[MAX_DIMENSIONS], steps[MAX_DIMENSIONS];
     array from = {(void *)(uintptr_t)address, type, PyTuple_Size(shape), extents, steps};
     if (from.dimensions > MAX_DIMENSIONS || PyTuple_Size(strides) != from.dimensions)

@@ -109,7 +109,7 @@ class Records:
     def __iter__(self) -> Iterator[Any]:
         import pyarrow
 
-        return iter(pyarrow.RecordBatchReader.from_stream(self))
+        yield from pyarrow.RecordBatchReader.from_stream(self)
 
     def __repr__(self) -> str:
         return f"<warplog.Records from {_some((file.path for file in self.files), ', ')}>"

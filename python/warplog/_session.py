@@ -14,6 +14,12 @@ _abandoned: list[threading.Event] = []
 os.register_at_fork(after_in_child=_abandoned.clear)
 
 
+def _await(done: threading.Event) -> None:
+    # A signal that another thread receives does not end a wait, so each is short.
+    while not done.wait(0.05):
+        pass
+
+
 def flush() -> None:
     """Waits for the GPUs, and then for every record to reach the file. Ctrl-C ends the wait."""
     if threading.current_thread() is not threading.main_thread():
@@ -35,7 +41,7 @@ def flush() -> None:
     except RuntimeError:  # Python starts no threads while it exits
         wait()
     try:
-        done.wait()
+        _await(done)
     except BaseException:
         _abandoned.append(done)
         raise
@@ -97,7 +103,7 @@ def capture(
     exception or Ctrl-C, also during that wait, is logged and closes the log at once.
     """
     while _abandoned:  # opening would wait for the same GPU, but deaf to Ctrl-C
-        _abandoned[-1].wait()
+        _await(_abandoned[-1])
         _abandoned.pop()
     path = None if out is None else os.fsencode(out)
     settings = (filter, blocks, limit, when_full, ring, ring_size, keep, stop_on)
@@ -131,15 +137,16 @@ def note(key: str, value: object) -> None:
 
 
 def _stream_handle(stream: Any) -> int | None:
-    if stream is None:
-        torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-        if torch and torch.cuda.is_initialized():
-            stream = torch.cuda.current_stream()
-        elif cupy and cupy.is_available():
-            stream = cupy.cuda.get_current_stream()
-        else:
-            return None
-    return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+    if stream is not None:
+        return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    current: list[int] = []
+    if torch and torch.cuda.is_initialized():
+        current.append(torch.cuda.current_stream().cuda_stream)
+    if cupy and cupy.is_available():
+        current.append(cupy.cuda.get_current_stream().ptr)
+    # A stream that the program chose counts for more than the default one, which is 0.
+    return next(filter(None, current), 0) if current else None
 
 
 @contextlib.contextmanager
@@ -147,7 +154,7 @@ def scope(name: str, number: int, stream: object = None) -> Iterator[None]:
     """Marks the block's records with a name and a number, such as ("step", 4000).
 
     It covers this thread and, in the order of `stream`, the current GPU. `stream` is PyTorch's,
-    CuPy's or a handle. By default it is PyTorch's current stream if that uses a GPU, else CuPy's.
+    CuPy's or a handle. By default it is the current stream of PyTorch or CuPy.
     """
     handle = _stream_handle(stream)
     _native.scope_begin(name, number)

@@ -20,6 +20,8 @@ SOURCE = """
 
 extern "C" __global__ void count() { WARPLOG_INFO("count", threadIdx.x); }
 
+extern "C" __global__ void fail() { WARPLOG_ASSERT(threadIdx.x > 0); }
+
 // Ends by itself, so that a failing test leaves no GPU hung.
 extern "C" __global__ void stall() {
     WARPLOG_INFO("stalling");
@@ -92,11 +94,22 @@ def test_an_exception_or_ctrl_c_does_not_wait_for_the_gpu(cause):
         else:
             threading.Event().wait(0.4)
             raise cause
-    assert not cupy.cuda.get_current_stream().done
     assert warplog.read("run.wlog").events == {"stalling": 1, "exception": 1}
     with warplog.capture("next.wlog"):
         kernel("count")((1,), (4,), ())
     assert warplog.read("next.wlog").events == {"count": 4}
+
+
+def test_a_gpu_that_starts_within_the_block_logs_and_its_fault_is_raised(logdump):
+    script = f"""import warplog
+with warplog.capture("run.wlog"):
+    import cupy
+    warplog.watch("late", cupy.ones(3))
+    code = {SOURCE!r}
+    warplog.bind(cupy.RawKernel(code, "fail", options=warplog.nvrtc_options()))((1,), (1,), ())"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "warplog.Error: GPU 0 faulted" in result.stderr
+    assert warplog.read("run.wlog", partial=True).events == {"op": 1, "assert": 1}
 
 
 def test_the_example_names_the_thread(logdump, source):

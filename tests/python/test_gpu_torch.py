@@ -96,4 +96,4 @@ def test_the_extension_logs_half_and_bfloat16(logdump, source, monkeypatch, tmp_
     ]
     assert squares == [2.25, 4, "inf", 2.25, 4, pytest.approx(102400, rel=2**-8)]
     assert [seen["inf_count"] for seen in logdump.watched()] == [1, 0]
-    assert "bfloat16" in logdump.run("info", "run.wlog").stdout
+    assert "bfloat16" in logdump.run("info", "--json", "run.wlog").stdout
