@@ -26,7 +26,7 @@ ENGINES: dict[str, Callable[[Any, warplog.Records], int]] = {
     "pyarrow": lambda _, records: add_up([pyarrow.table(records)]),
     "polars": lambda polars, records: polars.DataFrame(records)["i"].cast(polars.Int64).sum(),
     "pandas": lambda pandas, records: pandas.DataFrame.from_arrow(records)["i"].sum(),
-    "duckdb": lambda duckdb, records: duckdb.from_arrow(records).sum("i").fetchone()[0],
+    "duckdb": lambda duckdb, records: duckdb.from_arrow(records).sum("i").fetchall()[0][0],
 }
 
 

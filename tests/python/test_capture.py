@@ -128,7 +128,6 @@ def test_a_forked_worker_keeps_a_log_of_its_own(logdump):
     assert [each["name"] for each in logdump.watched("child.wlog")] == ["child"]
 
 
-@pytest.mark.xfail(reason="diff takes sequence numbers to start at 1")
 def test_two_captures_in_one_process_can_be_compared(logdump):
     for path, last in [("a.wlog", 1), ("b.wlog", 1), ("c.wlog", 2)]:
         with warplog.capture(path):
