@@ -10,10 +10,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int closed_pipe_status;
 static atomic_bool progress_shown;
+static atomic_bool has_piped; // a pager may have the terminal by now, so progress stays off it
 
 static _Noreturn void run_out_of_memory(void) {
     fputs("logdump: out of memory\n", stderr);
@@ -62,6 +64,7 @@ void must(warplog_status status) {
 }
 
 void show_progress(const char *verb, int percent) {
+    if (has_piped) return;
     fprintf(stderr, "\r%s: %d%%\033[K", verb, percent);
     progress_shown = true;
 }
@@ -231,7 +234,10 @@ bool try_flush(warplog_text *text, int fd) {
     if (text->failed) run_out_of_memory();
     size_t length = text->length;
     text->length = 0;
-    if (progress_shown && length && isatty(fd)) hide_progress();
+    struct stat status;
+    if (length && !has_piped && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+        has_piped = true;
+    if (progress_shown && length && (has_piped || isatty(fd))) hide_progress();
     for (size_t done = 0; done < length;) {
         ssize_t written = write(fd, text->data + done, length - done);
         if (written >= 0)
