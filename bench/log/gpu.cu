@@ -236,10 +236,12 @@ static double sustained(const char *ring, int launches, unsigned records, Launch
 static void time_to_file(const printf_rates &printed) {
     auto dense = [] { burst<<<THREADS / BLOCK, BLOCK>>>(to_warplog{}, 1); };
     double bytes, rates[3];
-    for (double &rate : rates) rate = sustained(nullptr, 16, THREADS, dense, &bytes);
+    for (double &rate : rates) rate = sustained(nullptr, 8, THREADS, dense, &bytes);
+
     std::sort(rates, rates + 3);
+    double floor = file_bytes_a_second() / bytes / 1e6;
     table_print({"to a file", "M/s", rates[1], "append buffer, uncompressed",
-                 time_buffer_to_file() / 1e6, 0, false});
+                 time_buffer_to_file() / 1e6, floor, false});
     table_print({"to a file", "M/s", rates[1], "printf", printed.sustained / 1e6, 0, false});
     table_print(
         {"a record in the file", "bytes", bytes, "append buffer", sizeof(appended), 6, true});
@@ -320,9 +322,11 @@ int main(int argc, char **argv) {
     fill_random<<<FLOATS / BLOCK, BLOCK>>>(x);
     fill_random<<<FLOATS / BLOCK, BLOCK>>>(y);
     printf_rates printed = time_printf();
-    time_in_kernel(printed);
-    time_to_file(printed);
-    time_intrusion();
-    table_print({"open and close, GPU in use", "ms", open_and_close_ms(3), nullptr, 0, 0, true});
-    time_shapes();
+    if (table_wants("kernel")) time_in_kernel(printed);
+    if (table_wants("file")) time_to_file(printed);
+    if (table_wants("intrusion")) time_intrusion();
+    if (table_wants("open"))
+        table_print(
+            {"open and close, GPU in use", "ms", open_and_close_ms(3), nullptr, 0, 0, true});
+    if (table_wants("shapes")) time_shapes();
 }

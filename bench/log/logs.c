@@ -1,6 +1,6 @@
 #include "logs.h"
 
-#include <limits.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,6 +53,20 @@ uint64_t close_and_check(uint64_t records, uint64_t index_sum) {
     unlink(path);
     table_require(right, "the records in the log");
     return bytes;
+}
+
+double file_bytes_a_second(void) {
+    enum { PIECE_BYTES = 1 << 20, PIECES = 800 };
+    static char piece[PIECE_BYTES];
+    memset(piece, 1, sizeof piece);
+    int fd = open(log_path(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    double start = table_seconds();
+    for (int i = 0; i < PIECES; ++i)
+        table_require(write(fd, piece, sizeof piece) == sizeof piece, "a write to tmpfs");
+    double rate = (double)PIECE_BYTES * PIECES / (table_seconds() - start);
+    close(fd);
+    unlink(log_path());
+    return rate;
 }
 
 uint64_t count_lines(const char *path) {

@@ -25,6 +25,10 @@ void open_log(const char *ring);
 // it, and returns its size in bytes.
 uint64_t close_and_check(uint64_t records, uint64_t index_sum);
 
+// The rate at which write() fills a new file in tmpfs. More threads do not raise it: they take
+// turns.
+double file_bytes_a_second(void);
+
 uint64_t count_lines(const char *path);
 
 // The share of a core that the open log's collector takes over two seconds.

@@ -6,8 +6,19 @@
 #include <time.h>
 
 static bool as_json;
+static char **arguments;
+
+bool table_wants(const char *part) {
+    bool names_any = false;
+    for (char **argument = arguments; *argument; ++argument) {
+        if (!strcmp(*argument, part)) return true;
+        names_any |= **argument != '-';
+    }
+    return !names_any;
+}
 
 void table_begin(int argc, char **argv) {
+    arguments = argv + 1;
     for (int i = 1; i < argc; ++i) as_json |= !strcmp(argv[i], "--json");
 
     if (!as_json)

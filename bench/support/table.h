@@ -21,6 +21,9 @@ typedef struct table_row {
 // Takes a program's arguments: with --json, each row is a JSON object on a line of its own.
 void table_begin(int argc, char **argv);
 
+// Whether the arguments name this part of the program, or no part at all.
+bool table_wants(const char *part);
+
 // Prints a row, with the ratio by which warplog is better than the baseline.
 void table_print(table_row row);
 

@@ -34,7 +34,8 @@ static unsigned for_each(const char *events, void (*check)(const warplog_record 
                      0);
     for (; warplog_cursor_next(cursor, &record); ++count)
         if (check) check(&record, count);
-    assert_true(warplog_reader_is_whole(reader));
+    if (!warplog_reader_is_whole(reader))
+        fail_msg("%s", shell("logdump info run.wlog | cut -c-70").out);
     warplog_cursor_close(cursor);
     warplog_reader_close(reader);
     return count;
@@ -170,7 +171,7 @@ static void a_full_gpu_logs_through_host_memory(void **state) {
     void *ballast;
     launch_tick(NULL);
     assert_int_equal(cudaMemGetInfo(&free_bytes, &total_bytes), cudaSuccess);
-    assert_int_equal(cudaMalloc(&ballast, free_bytes - (400 << 20)), cudaSuccess);
+    assert_int_equal(cudaMalloc(&ballast, free_bytes - (200 << 20)), cudaSuccess);
     cudaDeviceSynchronize();
     open_log();
     launch_tick(NULL);

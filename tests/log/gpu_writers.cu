@@ -90,5 +90,4 @@ void wait_for_writers(void) {
 
 void reset_device(void) {
     cudaDeviceReset();
-    cudaFree(nullptr);
 }

@@ -84,8 +84,8 @@ WARPLOG_WRITER warplog_u32 warplog_admit_slowly(const warplog_ring *ring,
     return low >> 2 | records << 16;
 }
 
-// All `lanes` call this together. A lane whose record is taken gets the set of such lanes, and the
-// site's `index`; the others get 0.
+// All `lanes` call this together. It returns those whose records are taken, with the site's
+// `index`.
 WARPLOG_WRITER warplog_u32 warplog_admit(const warplog_ring *ring, const warplog_ring_site *site,
                                          warplog_u32 lanes, warplog_u32 *index) {
     int from_all_blocks =
@@ -106,8 +106,7 @@ WARPLOG_WRITER warplog_u32 warplog_admit(const warplog_ring *ring, const warplog
     if (rank == 0) verdict = warplog_admit_slowly(ring, site, warplog_count_lanes(lanes));
     verdict = warplog_from_lowest(lanes, lanes, verdict);
     *index = verdict & 0xffff;
-    warplog_u32 kept = warplog_vote(lanes, rank < verdict >> 16);
-    return rank < verdict >> 16 ? kept : 0;
+    return warplog_vote(lanes, rank < verdict >> 16);
 }
 
 #endif

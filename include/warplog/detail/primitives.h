@@ -19,6 +19,10 @@ WARPLOG_WRITER warplog_u32 warplog_lanes_below() {
     return lanes;
 }
 
+WARPLOG_WRITER warplog_u32 warplog_own_lane() {
+    return warplog_lanes_below() + 1;
+}
+
 WARPLOG_WRITER warplog_u32 warplog_count_lanes(warplog_u32 lanes) {
     return __popc(lanes);
 }
@@ -97,10 +101,13 @@ WARPLOG_WRITER warplog_u64 warplog_atomic_claim(warplog_u64 *word, warplog_u64 v
     return value;
 }
 
-// Stores a word and returns what it stored. An uninitialised value, such as padding, could
-// otherwise be compiled to one thing in the store and another in the checksum.
+// Stores a word and returns what it stored. An uninitialised value, such as padding, would be
+// compiled to one thing in the store and another in the checksum; the selection makes it one value.
 WARPLOG_WRITER warplog_u32 warplog_store_word(warplog_u32 *word, warplog_u32 value) {
-    asm volatile("st.global.u32 [%1], %0;" : "+r"(value) : "l"(word));
+    asm volatile("{ .reg .pred always; setp.ne.u32 always, %2, 0; selp.b32 %0, %0, 0, always; }"
+                 "st.global.u32 [%1], %0;"
+                 : "+r"(value)
+                 : "l"(word), "r"(gridDim.x));
     return value;
 }
 

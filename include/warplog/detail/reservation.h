@@ -13,8 +13,9 @@ WARPLOG_WRITER void warplog_latch(const warplog_ring *ring) {
 
 WARPLOG_WRITER void warplog_copy_feedback(const warplog_ring *ring, warplog_u32 shard) {
     warplog_shard_room *room = &ring->cursors->rooms[shard];
-    warplog_u64 tail = warplog_atomic_load(&ring->feedback->tails[shard]);
-    warplog_u64 heartbeat = warplog_atomic_load(&ring->feedback->heartbeat);
+    if (warplog_atomic_load(&ring->cursors->latched)) return; // shards may have holes for good
+    warplog_u64 tail = warplog_atomic_load(&ring->feedback[shard].tail);
+    warplog_u64 heartbeat = warplog_atomic_load(&ring->feedback[shard].heartbeat);
     warplog_atomic_max(&room->tail, tail & ~WARPLOG_TAIL_STUCK);
     if (!heartbeat) warplog_latch(ring);
     if (!(tail & WARPLOG_TAIL_STUCK)) warplog_atomic_store(&room->heartbeat, heartbeat);
@@ -29,7 +30,7 @@ WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 s
     WARPLOG_ROLLED
     while (warplog_atomic_load(&room->tail) < needed) {
         if (warplog_atomic_load(&ring->cursors->latched)) return 0;
-        warplog_u64 turn = warplog_now_ns() >> 13;
+        warplog_u64 turn = warplog_now_ns() >> 14;
         if (warplog_atomic_max(&room->turn, turn) < turn) warplog_copy_feedback(ring, shard);
         if (warplog_atomic_load(&room->tail) >= needed) break;
         silent_ns += warplog_counted_pause(pause_ns);
@@ -61,19 +62,29 @@ WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ri
     return 0;
 }
 
+// For a frame that is reserved, and comes near the end of the known room or has a head to mirror.
+WARPLOG_WRITER int warplog_secure_room(const warplog_ring *ring, warplog_u32 shard,
+                                       warplog_u64 position, warplog_u64 end, warplog_u64 tail) {
+    if (ring->mirrors)
+        warplog_atomic_store(&ring->control->progress.cursors.heads[shard].reserved, end);
+    // A few writers renew the copy of the tail early, so that the others need not stop at an old
+    // one.
+    int crosses = (warplog_u32)(position ^ end) >= ring->shard_bytes / 32;
+    if (crosses && end > tail + ring->shard_bytes / 8 * 7) warplog_copy_feedback(ring, shard);
+    return ring->drops || end <= tail + ring->shard_bytes ||
+           warplog_wait_for_tail(ring, shard, end - ring->shard_bytes);
+}
+
 // Returns the frame's place, or WARPLOG_NO_PLACE.
 WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
                                                  const warplog_ring_site *site, warplog_u32 shard,
                                                  warplog_u32 bytes) {
     if (__builtin_expect(ring->drops, 0) && !warplog_claim_room(ring, site, shard, bytes))
         return WARPLOG_NO_PLACE;
-    warplog_u64 tail = warplog_load_cached(&ring->cursors->rooms[shard].tail);
+    warplog_u64 tail = warplog_atomic_load(&ring->cursors->rooms[shard].tail);
     warplog_u64 position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);
-    if (__builtin_expect(ring->mirrors, 0))
-        warplog_atomic_store(&ring->control->progress.cursors.heads[shard].reserved,
-                             position + bytes);
-    if (__builtin_expect(position + bytes > tail + ring->shard_bytes, 0) && !ring->drops &&
-        !warplog_wait_for_tail(ring, shard, position + bytes - ring->shard_bytes)) {
+    if (__builtin_expect(position + bytes > tail + ring->easy_bytes, 0) &&
+        !warplog_secure_room(ring, shard, position, position + bytes, tail)) {
         warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);
         return WARPLOG_NO_PLACE;
     }

@@ -78,9 +78,12 @@ typedef struct __attribute__((aligned(4096))) warplog_ring_control {
 // In a tail: an unfinished frame has blocked this shard for so long that waiting is pointless.
 #define WARPLOG_TAIL_STUCK 1ull
 
+// One for each shard. A GPU's reads of one line of host memory take turns, at microseconds each, so
+// shards share nothing here.
 typedef struct warplog_feedback {
-    warplog_u64 tails[WARPLOG_MAX_SHARDS]; // the position up to which frames have been taken
-    warplog_u64 heartbeat;                 // rises while the collector lives; 0 when it has stopped
+    warplog_u64 tail;      // the position up to which frames have been taken
+    warplog_u64 heartbeat; // rises while the collector lives; 0 when it has stopped
+    warplog_u64 own_cache_line[14];
 } warplog_feedback;
 
 // All that a writer knows of a ring. All zero, it is closed.
@@ -98,6 +101,7 @@ typedef struct warplog_ring {
     warplog_u32 stamp_seed;  // even, and new for each ring
     warplog_u32 drops;       // 0 to wait when full
     warplog_u32 mirrors;     // not 0 where `cursors` are not those of `control`
+    warplog_u32 easy_bytes;  // how far past the tail a frame needs no second look; 0 with `mirrors`
     warplog_u64 limit;       // all ones for none
     warplog_u64 first_block, last_block;
 } warplog_ring;

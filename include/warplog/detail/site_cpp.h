@@ -153,7 +153,7 @@ __device__ __forceinline__ void write_from_warp(const Holder &...holders) {
                                     Compiled::flags};
     warplog_u32 index = 0, spill_words = 0;
     warplog_u32 lanes = warplog_admit(&warplog_detail_ring, &site, __activemask(), &index);
-    if (lanes)
+    if (lanes & warplog_own_lane())
         record_writer<typename Holder::type...>{
             &warplog_detail_ring,
             &site,

@@ -32,8 +32,9 @@ static void beat(bool stop) {
     has_stopped |= stop || all.failure;
     beats += 1;
     for (unsigned i = 0; i < all.ring_count; ++i)
-        __atomic_store_n(&all.rings[i]->feedback->heartbeat, has_stopped ? 0 : beats,
-                         __ATOMIC_RELAXED);
+        for (uint32_t shard = 0; shard < all.rings[i]->layout.shard_count; ++shard)
+            __atomic_store_n(&all.rings[i]->feedback[shard].heartbeat, has_stopped ? 0 : beats,
+                             __ATOMIC_RELAXED);
     pthread_mutex_unlock(&heart_lock);
 }
 

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <semaphore.h>
 
-enum { BYTES_WORTH_A_THREAD = 128 << 10 };
+enum { BYTES_WORTH_A_THREAD = 128 << 10, FIRST_CHUNK_BYTES = 192 << 10 };
 
 static shard_worker workers[MAX_WORKERS];
 
@@ -16,9 +16,16 @@ static struct {
     unsigned started, most;
 } pool;
 
+// Writes to one file take turns, and are the slowest step. So a thread's first chunks of a round
+// are small, and the file is busy from the start.
 static void work(shard_worker *worker) {
-    for (size_t i; (i = pool.next++) < pool.count && !worker->all->failure;)
-        shard_drain(worker, &pool.tasks[i]);
+    uint64_t bytes = 0, early_chunk_at = FIRST_CHUNK_BYTES;
+    for (size_t i; (i = pool.next++) < pool.count && !worker->all->failure;) {
+        bytes += shard_drain(worker, &pool.tasks[i]);
+        if (bytes < early_chunk_at) continue;
+        collection_fail(worker->all, store_builder_flush(worker->builder));
+        early_chunk_at = 2 * bytes;
+    }
     collection_fail(worker->all, store_builder_flush(worker->builder));
 }
 

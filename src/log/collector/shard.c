@@ -91,11 +91,11 @@ static bool drain_piece(shard_worker *worker, const shard_task *task, uint64_t e
 
 // The partner of the writers' load of a tail: what was taken has been copied.
 static void publish_tail(const shard_task *task, uint64_t flags) {
-    __atomic_store_n(&task->ring->feedback->tails[task->shard],
+    __atomic_store_n(&task->ring->feedback[task->shard].tail,
                      task->ring->shards[task->shard].tail | flags, __ATOMIC_RELEASE);
 }
 
-void shard_drain(shard_worker *worker, const shard_task *task) {
+uint64_t shard_drain(shard_worker *worker, const shard_task *task) {
     collected_ring *ring = task->ring;
     ring_shard *shard = &ring->shards[task->shard];
     if (ring->on_device && !worker->is_pinned) {
@@ -120,4 +120,5 @@ void shard_drain(shard_worker *worker, const shard_task *task) {
         shard->blocked_since_ns = now_ns;
     bool stuck = shard->blocked_since_ns && now_ns - shard->blocked_since_ns > STUCK_AFTER_NS;
     publish_tail(task, stuck ? WARPLOG_TAIL_STUCK : 0);
+    return shard->tail - start;
 }

@@ -22,7 +22,8 @@ typedef struct shard_task {
     uint64_t until; // frames that start before this position
 } shard_task;
 
-// Stops early at a frame that is not finished, unless the ring is being swept.
-void shard_drain(shard_worker *worker, const shard_task *task);
+// Stops early at a frame that is not finished, unless the ring is being swept. Returns the bytes
+// passed.
+uint64_t shard_drain(shard_worker *worker, const shard_task *task);
 
 #endif

@@ -103,6 +103,7 @@ static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstrea
     if (!on_device)
         gpu->ring.mirrors =
             !make_device_memory(gpu, device, stream, sizeof(warplog_ring_cursors), NULL);
+    if (gpu->ring.mirrors) gpu->ring.easy_bytes = 0;
     warplog_status status = shared_memory_create(
         FEEDBACK_BYTES + (on_device ? 0 : ring_memory_bytes(&gpu->ring)), &gpu->shared);
     message request = ring_offer(&gpu->ring, device, &gpu->shared);

@@ -14,6 +14,7 @@ warplog_ring ring_plan(const settings *given, uint64_t default_bytes, uint32_t m
     return (warplog_ring){.selects = given->limit != UINT64_MAX || given->first_block ||
                                      given->last_block != UINT64_MAX,
                           .shard_bytes = (uint32_t)(bytes / shards),
+                          .easy_bytes = (uint32_t)(bytes / shards / 8 * 7),
                           .last_shard = (uint32_t)shards - 1,
                           .stamp_seed = (uint32_t)random_id() << 1,
                           .drops = given->drops,
