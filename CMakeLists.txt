@@ -8,11 +8,10 @@ include(cmake/targets.cmake)
 
 add_subdirectory(src/text)
 add_subdirectory(src/log)
-foreach(part src/kernels src/containers tools/logdump tools/sparse)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(src/kernels)
+add_subdirectory(src/containers)
+add_subdirectory(tools/logdump)
+add_subdirectory(tools/sparse)
 
 include(cmake/install.cmake)
 

@@ -21,6 +21,14 @@ pkg_check_modules(WARPLOG_ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4.0)
 
 set(WARPLOG_HAS_CUDA OFF)
 if(WARPLOG_CUDA)
+  # The toolkit's installer leaves nvcc off PATH.
+  if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(WARPLOG_NVCC nvcc PATHS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+                 PATH_SUFFIXES bin)
+    if(WARPLOG_NVCC)
+      set(ENV{CUDACXX} ${WARPLOG_NVCC})
+    endif()
+  endif()
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)

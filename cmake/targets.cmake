@@ -9,9 +9,10 @@ foreach(language C CXX CUDA)
   set(CMAKE_${language}_VISIBILITY_PRESET hidden)
 endforeach()
 
-# The build tree has the installed tree's shape, so the library finds logdump in both.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+# The build tree has the installed tree's shape, so the library finds logdump in both. The
+# empty expression keeps a generator with several configurations from adding a folder.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}$<0:>)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}$<0:>)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
@@ -60,3 +61,8 @@ function(warplog_add_subdirectories parent)
     add_subdirectory(${folder} ${PROJECT_BINARY_DIR}/objects/${name}/${leaf})
   endforeach()
 endfunction()
+
+# For tests and benchmarks that run the compilers. CUDA_COMPILER is "" in a build without CUDA.
+set(WARPLOG_COMPILER_DEFINITIONS
+    C_COMPILER="${CMAKE_C_COMPILER}" CXX_COMPILER="${CMAKE_CXX_COMPILER}"
+    CUDA_COMPILER="$<$<BOOL:${WARPLOG_HAS_CUDA}>:${CMAKE_CUDA_COMPILER}>")

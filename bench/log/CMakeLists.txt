@@ -8,3 +8,8 @@ if(WARPLOG_HAS_CUDA)
   add_executable(bench_log_gpu gpu.cu)
   target_link_libraries(bench_log_gpu PRIVATE warplog-bench-logs)
 endif()
+
+add_executable(bench_log_compiling compile_time.c)
+target_link_libraries(bench_log_compiling PRIVATE warplog-bench-support)
+target_compile_definitions(bench_log_compiling PRIVATE ${WARPLOG_COMPILER_DEFINITIONS}
+                                                       INCLUDE_FOLDER="${PROJECT_SOURCE_DIR}/include")

@@ -34,3 +34,4 @@ else()
 endif()
 
 add_subdirectory(query)
+add_subdirectory(arrow)

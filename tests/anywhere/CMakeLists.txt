@@ -19,3 +19,7 @@ add_dependencies(gpu_anywhere late late_linked)
 if(TARGET CUDA::nvrtc)
   warplog_add_test(gpu_nvrtc SOURCES nvrtc.c LIBRARIES warplog CUDA::nvrtc CUDA::cudart_static)
 endif()
+
+if(WARPLOG_BUILD_EXTRAS)
+  warplog_add_test(gpu_ensemble SOURCES ensemble.c)
+endif()

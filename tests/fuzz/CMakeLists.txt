@@ -1,9 +1,6 @@
 # Each NAME.c here is a libFuzzer target, fuzz_NAME. They are built by clang with
 # -DWARPLOG_SANITIZE=address,undefined,fuzzer-no-link; scripts/fuzz does that and runs them.
 function(warplog_add_fuzzer name)
-  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c)
-    return()
-  endif()
   if(WARPLOG_SANITIZE MATCHES fuzzer-no-link)
     add_executable(fuzz_${name} ${name}.c)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

@@ -6,7 +6,3 @@ add_library(warplog-format OBJECT
 target_include_directories(warplog-format PUBLIC ${PROJECT_SOURCE_DIR}/include
                                                  ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(warplog-format PUBLIC PkgConfig::WARPLOG_ZSTD warplog-text Threads::Threads m)
-
-# The Arrow stream prints values too, so only the library has it, once that target exists.
-cmake_language(DEFER DIRECTORY .. CALL target_sources warplog PRIVATE
-               ${PROJECT_SOURCE_DIR}/src/log/arrow/array.c ${PROJECT_SOURCE_DIR}/src/log/arrow/stream.c)

@@ -1,0 +1,6 @@
+add_executable(ensemble_query query.c)
+target_link_libraries(ensemble_query PRIVATE warplog::warplog)
+if(WARPLOG_HAS_CUDA)
+  add_executable(ensemble_simulate simulate.cu)
+  target_link_libraries(ensemble_simulate PRIVATE warplog::warplog)
+endif()
