@@ -179,12 +179,7 @@ static void time_scans(unsigned cores) {
             run_expecting(scans[i].words, 1, "%s%" PRIu64, scans[i].before, scans[i].count);
         measure together =
             run_expecting(scans[i].words, cores, "%s%" PRIu64, scans[i].before, scans[i].count);
-        double others_mib = peak_mib;
         report(scans[i].name, alone, together, cores, "target", i < 4 ? SCAN_TARGET : 0);
-        if (strcmp(scans[i].name, "last") != 0) continue;
-        row("last, memory", "B a warp", together.peak_mib * (1 << 20) / (double)scans[i].count, "",
-            0);
-        peak_mib = others_mib;
     }
 }
 
@@ -242,6 +237,6 @@ int main(int argc, char **argv) {
     time_scans(cores);
     time_lines(cores);
     time_answers(cores);
-    row("peak memory, but for last", "MiB", peak_mib, "limit", 256);
+    row("peak memory of any verb", "MiB", peak_mib, "limit", 256);
     return 0;
 }

@@ -101,6 +101,8 @@ static void a_nan_from_outside_lies_between_two_operations(void **state) {
                          "and after operation 1, x = fill(), at app.c:11\n");
     assert_contains(out, "vanished in operation 5, z = fill(), at app.c:15, which wrote over it\n");
     assert_contains(out, "1 finding in");
+    assert_contains(expect(1, "logdump check --since 300ns a.wlog"),
+                    "an operation that is left out");
 }
 
 static void allowed_infinities_excuse_what_follows_but_no_nan(void **state) {

@@ -139,12 +139,26 @@ static void the_odd_warp_of_a_live_log_comes_first(void **state) {
     sample_close(log);
 }
 
+static void a_grid_that_takes_several_passes_is_counted_once(void **state) {
+    (void)state;
+    sample_log *log = sample_open("a.wlog", NULL, 0);
+    for (uint32_t block = 0; block < 120000; ++block)
+        sample_add(log, block == 119999 ? &skipping : &before_spin,
+                   (sample_origin){block, .block = {block}, .warp = 31}, NULL);
+    sample_add(log, &skipping, (sample_origin){0, STORE_HOST, .block = {1 << 20}}, NULL);
+    sample_close(log);
+    assert_string_equal(expect(0, "logdump last a.wlog | grep -o '^[0-9].* at'"),
+                        "1 warp at\n119999 warps at\n1 host thread at\n");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(scheduling_is_no_difference),
-                                       scratch_test(one_bit_is_a_difference_unless_tolerated),
-                                       scratch_test(a_record_of_one_run_only_is_named),
-                                       scratch_test(lanes_may_group_in_any_way),
-                                       scratch_test(the_first_output_that_differs_comes_first),
-                                       scratch_test(the_odd_warp_of_a_live_log_comes_first)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(scheduling_is_no_difference),
+        scratch_test(one_bit_is_a_difference_unless_tolerated),
+        scratch_test(a_record_of_one_run_only_is_named),
+        scratch_test(a_grid_that_takes_several_passes_is_counted_once),
+        scratch_test(lanes_may_group_in_any_way),
+        scratch_test(the_first_output_that_differs_comes_first),
+        scratch_test(the_odd_warp_of_a_live_log_comes_first)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

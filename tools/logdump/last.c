@@ -8,7 +8,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { MEMBERS_LISTED = 8, MEMBERS_KEPT = 256, RECORDS_QUOTED = 32 };
+enum {
+    MEMBERS_LISTED = 8,
+    MEMBERS_KEPT = 256,
+    RECORDS_QUOTED = 32,
+    WARPS_A_PASS = 1 << 22,
+    BLOCK_WEIGHT = 6 // a block takes the memory of this many warps
+};
 
 // A warp, a host thread (its id as `block`), or whoever speaks for whole grids (`warp` is GRID).
 typedef struct member {
@@ -41,7 +47,8 @@ typedef struct position {
 
 typedef struct period {
     int64_t first_ns, last_ns;
-    member launch;
+    member launch; // with the greatest block and warp
+    uint64_t groups;
     bool is_set, is_chosen;
 } period;
 
@@ -58,6 +65,8 @@ typedef struct survey {
     source *log;
     map launches, blocks;
     size_t earlier_launches;
+    uint64_t warp_count, last_block; // at most, of the chosen launches
+    uint64_t pass, blocks_a_pass;
     pthread_mutex_t lock;
 } survey;
 
@@ -79,7 +88,11 @@ static bool time_launches(void *context, unsigned worker, const warplog_batch *b
         member launch = launch_of(g);
         if (!span || span->launch.launch != g->launch)
             span = map_get(&s->launches, &launch, sizeof launch);
-        if (!span->is_set) *span = (period){g->time_ns, g->time_ns, launch, true, false};
+        if (!span->is_set) *span = (period){g->time_ns, g->time_ns, launch, 0, true, false};
+        span->groups += 1;
+        if (g->warp > span->launch.warp) span->launch.warp = g->warp;
+        if (warplog_group_block(g) > span->launch.block)
+            span->launch.block = warplog_group_block(g);
         if (g->time_ns < span->first_ns) span->first_ns = g->time_ns;
         if (g->time_ns > span->last_ns) span->last_ns = g->time_ns;
     }
@@ -107,6 +120,11 @@ static void choose_launches(survey *s) {
         span->is_chosen =
             s->log->given->launch || span == latest || span->last_ns > latest->first_ns;
         s->earlier_launches += !span->is_chosen;
+        if (!span->is_chosen) continue;
+        uint64_t blocks =
+            span->groups <= span->launch.block ? span->groups : span->launch.block + 1;
+        s->warp_count += blocks * (span->launch.warp + 1 + BLOCK_WEIGHT);
+        if (span->launch.block > s->last_block) s->last_block = span->launch.block;
     }
     free(periods);
 }
@@ -128,6 +146,7 @@ static bool place_members(void *context, unsigned worker, const warplog_batch *b
         } else {
             who.launch = 0, who.warp = GRID;
         }
+        if ((has_warps(batch) ? who.block / s->blocks_a_pass : 0) != s->pass) continue;
         block *own = map_get(&s->blocks, &who, sizeof who);
         size_t warp = has_warps(batch) ? g->warp : 0;
         while (own->warp_count <= warp) APPEND(own->warps, own->warp_count)->is_set = false;
@@ -263,12 +282,16 @@ static void put_crowd_text(warplog_text *text, const survey *s, const crowd *of)
 }
 
 void print_last_sites(source *log) {
-    survey s = {log, MAP_OF(period), MAP_OF(block), 0, PTHREAD_MUTEX_INITIALIZER};
+    survey s = {log, MAP_OF(period), MAP_OF(block), .lock = PTHREAD_MUTEX_INITIALIZER};
     source_scan(log, plan_no_fields, time_launches, &s);
     choose_launches(&s);
-    source_scan(log, plan_no_fields, place_members, &s);
+    // A large grid is taken a range of blocks at a time, which bounds the memory.
     map by_site = MAP_OF(crowd);
-    gather_crowds(&s, &by_site);
+    s.blocks_a_pass = s.last_block / (s.warp_count / WARPS_A_PASS + 1) + 1;
+    for (; s.pass <= s.last_block / s.blocks_a_pass; ++s.pass) {
+        source_scan(log, plan_no_fields, place_members, &s);
+        gather_crowds(&s, &by_site);
+    }
     crowd **crowds = (crowd **)map_values(&by_site, compare_crowds);
     size_t count = by_site.count;
 
@@ -311,12 +334,11 @@ const verb last_verb = {
     .name = "last",
     .operands = "FILE...",
     .summary = "Say where each warp and thread last logged",
-    .description =
-        "Groups the warps and host threads by the site of their last record, the odd ones "
-        "out first, and quotes a record of each group. It works on the live log of a hung "
-        "program. Unless --launch says otherwise, it looks at each GPU's last launch and "
-        "those that overlap it. It takes about 130 bytes for each launch and each block that it "
-        "looks at, and 24 for each warp.",
+    .description = "Groups the warps and host threads by the site of their last record, the odd "
+                   "ones out first, and quotes a record of each group. It works on the live log of "
+                   "a hung program. Unless --launch says otherwise, it looks at each GPU's last "
+                   "launch and those that overlap it. It takes about 130 bytes for each launch in "
+                   "the log, and reads a very large grid in several passes.",
     .example = "logdump last run.wlog",
     .options = options,
     .run = run_last};

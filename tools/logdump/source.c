@@ -336,7 +336,7 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
             add_gap(&list, file, note->kind == WARPLOG_NOTE_NOT_LOGGED, NULL,
                     "not logged: ", note->text);
             add_gap(&list, file, by_choice && note->kind == WARPLOG_NOTE_STOPPED, NULL,
-                    "WARPLOG_STOP_ON ended the recording: ", note->text);
+                    "stopped early by ", note->text);
         }
         if (!by_choice) continue;
         add_gap(&list, file, totals->suppressed, "record", " suppressed by a limit", "");

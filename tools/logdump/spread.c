@@ -220,6 +220,12 @@ static void describe_birth(finding *found, const operation *op) {
     put(&found->members, "]");
 }
 
+static bool may_miss_operations(const source *log) {
+    warplog_totals totals = warplog_reader_totals(log->reader);
+    return totals.lost || totals.let_go || totals.suppressed || totals.damaged_bytes ||
+           has_record_filters(log->given);
+}
+
 static void describe_arrival(const tracker *t, finding *found, const step *s, const operand *bad) {
     uint64_t key = buffer_key(s, bad);
     bool watched = operation_is_watch(&s->op);
@@ -231,7 +237,10 @@ static void describe_arrival(const tracker *t, finding *found, const step *s, co
                                                 : "Inf");
     put_element(&found->message, bad, bad->first_bad);
     put(&found->message,
-        watched ? " was first seen by " : " came from outside the containers, before ");
+        watched ? " was first seen by "
+        : may_miss_operations(t->result->log)
+            ? " came from outside the containers or from an operation that is left out, before "
+            : " came from outside the containers, before ");
     put_operation(&found->message, &s->op);
     put_string_member(&found->members, "origin", "outside");
     if (!after.like) return;
