@@ -117,16 +117,15 @@ static void drop_stream(PyObject *capsule) {
     free(stream);
 }
 
-static PyObject *new_stream(filtered_stream **own) {
+static PyObject *new_stream(void) {
     struct ArrowArrayStream *stream = malloc(sizeof *stream);
-    *own = calloc(1, sizeof **own);
-    PyObject *capsule = stream && *own ? PyCapsule_New(stream, STREAM, drop_stream) : NULL;
-    if (capsule) {
-        *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, *own};
-        return capsule;
-    }
+    filtered_stream *own = calloc(1, sizeof *own);
+    if (stream)
+        *stream = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release, own};
+    PyObject *capsule = stream && own ? PyCapsule_New(stream, STREAM, drop_stream) : NULL;
+    if (capsule) return capsule;
     free(stream);
-    free(*own);
+    free(own);
     return PyErr_NoMemory();
 }
 
@@ -161,9 +160,10 @@ static PyObject *export_stream(PyObject *Py_UNUSED(self), PyObject *arguments) {
         !take_scopes(pairs, scopes, &query.scope_count))
         return NULL;
     warplog_reader *reader = PyCapsule_GetPointer(held, READER);
-    filtered_stream *own;
-    PyObject *capsule = reader ? new_stream(&own) : NULL;
+    PyObject *capsule = reader ? new_stream() : NULL;
     if (!capsule) return NULL;
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM);
+    filtered_stream *own = stream->private_data;
 
     warplog_status status = condition ? warplog_where_parse(condition, &own->where) : WARPLOG_OK;
     if (own->where) {
