@@ -9,7 +9,7 @@
 #include "pool.h"
 
 enum {
-    ROUND_BYTES = 32 << 20, // bounds what a reader must hold to sort by time
+    ROUND_BYTES = 64 << 20, // bounds what a reader must hold to sort by time
     SHORTEST_SLEEP_NS = 50000,
     LONGEST_SLEEP_NS = 10000000,
     LIGHT_TRAFFIC_NS = 30000000, // how long a few records may wait for company

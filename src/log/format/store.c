@@ -1,6 +1,7 @@
 // Appends blocks to a file, each whole before the next begins, so that it never has a gap.
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,9 @@
 #include "storage.h"
 
 enum {
-    CHUNK_BYTES = 2 << 20,    // a chunk ends with the frame that passes this
-    CHUNK_MIN_BYTES = 8 << 10 // for the smallest `keep_bytes`
+    TRIES_BEFORE_SLEEP = 4000, // about a millisecond
+    CHUNK_BYTES = 2 << 20,     // a chunk ends with the frame that passes this
+    CHUNK_MIN_BYTES = 8 << 10  // for the smallest `keep_bytes`
 };
 
 bool store_is_log(int fd) {
@@ -109,9 +111,18 @@ warplog_status store_fail(store *to, warplog_status status) {
     return status;
 }
 
+// Waking a sleeper takes a good part of a write's time, during which the file would stand idle.
+static void take_turn_to_write(store *to) {
+    for (int tries = 0; tries < TRIES_BEFORE_SLEEP; ++tries) {
+        if (pthread_mutex_trylock(&to->file_lock) == 0) return;
+        sched_yield();
+    }
+    pthread_mutex_lock(&to->file_lock);
+}
+
 warplog_status store_append_chunk(store *to, block_header header, const void *summary,
                                   const void *data, chunk_parts *parts, uint64_t sequence) {
-    pthread_mutex_lock(&to->file_lock);
+    take_turn_to_write(to);
     follow_program_lock(to);
     uint64_t offset = to->file.bytes;
     to->file.sequence = sequence ? sequence : to->file.sequence + !to->carrying;
