@@ -17,7 +17,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SAMPLE_RECORDS = 1 << 21, CHECKED_RECORDS = 10000, SCAN_TARGET = 50 };
+enum {
+    LINE_RECORDS = 1 << 24,
+    SAMPLE_RECORDS = 1 << 20,
+    CHECKED_RECORDS = 10000,
+    SCAN_TARGET = 50
+};
 
 static char tool[PATH_MAX], log_path[PATH_MAX];
 static uint64_t records = 100000000;
@@ -136,10 +141,6 @@ static double fprintf_rate(const char *words, line_writer *write_line) {
 
 static double peak_mib;
 
-static double millions_a_second(double seconds) {
-    return (double)records / seconds * 1e-6;
-}
-
 static void row(const char *name, const char *unit, double value, const char *baseline_name,
                 double baseline) {
     char label[128];
@@ -148,13 +149,13 @@ static void row(const char *name, const char *unit, double value, const char *ba
                             !strchr(unit, '/')});
 }
 
-static void report(const char *name, measure alone, measure together, unsigned cores,
-                   const char *baseline_name, double baseline) {
+static void report(const char *name, uint64_t count, measure alone, measure together,
+                   unsigned cores, const char *baseline_name, double baseline) {
     char label[96];
-    row(name, "M/CPU s", millions_a_second(alone.cpu_s), baseline_name, baseline);
+    double millions = (double)count * 1e-6;
+    row(name, "M/CPU s", millions / alone.cpu_s, baseline_name, baseline);
     snprintf(label, sizeof label, "%s, %u threads", name, cores);
-    row(label, "M/s", millions_a_second(together.wall_s), "one thread",
-        millions_a_second(alone.wall_s));
+    row(label, "M/s", millions / together.wall_s, "one thread", millions / alone.wall_s);
     peak_mib = fmax(peak_mib, fmax(alone.peak_mib, together.peak_mib));
 }
 
@@ -179,11 +180,13 @@ static void time_scans(unsigned cores) {
             run_expecting(scans[i].words, 1, "%s%" PRIu64, scans[i].before, scans[i].count);
         measure together =
             run_expecting(scans[i].words, cores, "%s%" PRIu64, scans[i].before, scans[i].count);
-        report(scans[i].name, alone, together, cores, "target", i < 4 ? SCAN_TARGET : 0);
+        report(scans[i].name, records, alone, together, cores, "target", i < 4 ? SCAN_TARGET : 0);
     }
 }
 
+// These write the log's first LINE_RECORDS, to /dev/null as fprintf does.
 static void time_lines(unsigned cores) {
+    uint64_t count = records < LINE_RECORDS ? records : LINE_RECORDS;
     static const struct {
         const char *words;
         line_writer *write_line;
@@ -194,9 +197,11 @@ static void time_lines(unsigned cores) {
     for (size_t i = 0; i < sizeof forms / sizeof *forms; ++i) {
         double baseline =
             forms[i].write_line ? fprintf_rate(forms[i].words, forms[i].write_line) : 0;
-        measure alone = run(forms[i].words, 1, NULL);
-        report(forms[i].words, alone, run(forms[i].words, cores, NULL), cores,
-               baseline ? "fprintf" : "", baseline);
+        char words[96];
+        snprintf(words, sizeof words, "%s --until %" PRIu64 "ns", forms[i].words,
+                 (count - 1) / 32 * 10);
+        measure alone = run(words, 1, NULL);
+        report(forms[i].words, count, alone, run(words, cores, NULL), cores, "fprintf", baseline);
     }
 }
 
