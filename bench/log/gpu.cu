@@ -309,6 +309,27 @@ static void time_intrusion() {
     close_and_check(102 * warps, 102 * 32 * warps * (warps - 1) / 2);
 }
 
+__global__ void log_and_hang(const volatile int *released) {
+    to_warplog{}(0, 0, 0);
+    while (!*released) {
+    }
+}
+
+static void time_visibility() {
+    static volatile int *released;
+    require(cudaMallocHost((void **)&released, sizeof *released));
+    auto hang = [] {
+        *released = 0;
+        log_and_hang<<<1, 1>>>(released);
+    };
+    auto release = [] {
+        *released = 1;
+        require(cudaDeviceSynchronize());
+    };
+    table_print({"a hung kernel's record, until it can be read", "ms",
+                 longest_wait_for_a_record_ms(hang, release), nullptr, 0, 0, true});
+}
+
 int main(int argc, char **argv) {
     int devices = 0;
     if (cudaGetDeviceCount(&devices) || !devices) return fputs("skipped: no GPU\n", stderr), 77;
@@ -325,6 +346,7 @@ int main(int argc, char **argv) {
     if (table_wants("kernel")) time_in_kernel(printed);
     if (table_wants("file")) time_to_file(printed);
     if (table_wants("intrusion")) time_intrusion();
+    if (table_wants("hang")) time_visibility();
     if (table_wants("open"))
         table_print(
             {"open and close, GPU in use", "ms", open_and_close_ms(3), nullptr, 0, 0, true});

@@ -93,6 +93,31 @@ double idle_collector_percent(void) {
     return 100 * (cpu_seconds(collector) - before) / (table_seconds() - start);
 }
 
+static uint64_t records_in_log(void) {
+    const char *path = log_path();
+    warplog_reader *reader;
+    require_ok(warplog_reader_open(&path, 1, &reader));
+    uint64_t records = warplog_reader_totals(reader).records;
+    warplog_reader_close(reader);
+    return records;
+}
+
+double longest_wait_for_a_record_ms(void (*write_one)(void), void (*release)(void)) {
+    enum { TRIES = 12 };
+    double longest = 0;
+    open_log(NULL);
+    for (unsigned i = 0; i < TRIES; ++i) {
+        usleep(i * 7000); // to meet the collector at every point of its cycle
+        double start = table_seconds(), waited = 0;
+        for (write_one(); records_in_log() == i && waited < 5; usleep(500))
+            waited = table_seconds() - start;
+        release();
+        if (waited > longest) longest = waited;
+    }
+    close_and_check(TRIES, 0);
+    return longest * 1e3;
+}
+
 static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }

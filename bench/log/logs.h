@@ -34,6 +34,10 @@ uint64_t count_lines(const char *path);
 // The share of a core that the open log's collector takes over two seconds.
 double idle_collector_percent(void);
 
+// The longest of several waits, in a new log, from `write_one` until a reader sees the record. Each
+// is followed by `release`, for a writer that hangs meanwhile.
+double longest_wait_for_a_record_ms(void (*write_one)(void), void (*release)(void));
+
 // The median.
 double open_and_close_ms(int repeats);
 

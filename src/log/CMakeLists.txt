@@ -7,8 +7,8 @@ target_include_directories(warplog-channel PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(warplog-channel PUBLIC ${CMAKE_DL_LIBS})
 
 warplog_add_library(warplog warplog status.c
-  writer/host.c writer/host_site.c writer/link.c writer/notes.c writer/output.c writer/ring.c
-  writer/session.c writer/settings.c)
+  writer/host.c writer/host_site.c writer/kept_fd.c writer/link.c writer/notes.c writer/output.c
+  writer/ring.c writer/session.c writer/settings.c)
 target_link_libraries(warplog PRIVATE warplog-channel warplog-format warplog-text
                                       PkgConfig::WARPLOG_ZSTD Threads::Threads m)
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})

@@ -153,7 +153,10 @@ static void libraries_loaded_late_log(void **state) {
     open_log();
     for (int i = 0; i < 2; ++i) {
         void *library = dlopen(names[i], RTLD_NOW);
-        if (!library) fail_msg("%s", dlerror());
+        if (!library) {
+            fail_msg("%s", dlerror());
+            return;
+        }
         void (*launch)(void);
         *(void **)&launch = dlsym(library, "launch_late");
         launch();

@@ -92,6 +92,7 @@ int main(int argc, char **argv) {
         char *step = strsep(&value, "=");
         if (take_step(step, value ? value : "")) {
             printf("%s: %s\n", step, warplog_last_error());
+            fprintf(stderr, "%s failed\n", step);
             status = 1;
         }
         free(step);

@@ -33,12 +33,17 @@ warplog_status shared_memory_create(size_t bytes, shared_memory *memory) {
                   : warplog_fail(WARPLOG_NO_MEMORY, "cannot make a ring of %zu bytes: %s", bytes,
                                  strerror(errno));
     if (memory->id >= 0) shmctl(memory->id, IPC_RMID, NULL);
-    if (status && memory->fd >= 0) close(memory->fd);
+    if (status) shared_memory_close_fd(memory);
     return status;
 }
 
-static void forget(shared_memory *memory) {
+void shared_memory_close_fd(shared_memory *memory) {
     if (memory->fd >= 0) close(memory->fd);
+    memory->fd = -1;
+}
+
+static void forget(shared_memory *memory) {
+    shared_memory_close_fd(memory);
     *memory = (shared_memory){0};
 }
 

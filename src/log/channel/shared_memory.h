@@ -19,6 +19,9 @@ warplog_status shared_memory_create(size_t bytes, shared_memory *memory);
 // Maps another process's memory, given its `bytes`, `fd` and `id`.
 warplog_status shared_memory_map(shared_memory *memory);
 
+// Closes `fd`, once the other process has it. The memory stays mapped.
+void shared_memory_close_fd(shared_memory *memory);
+
 // Both of these take memory that is all zero.
 void shared_memory_destroy(shared_memory *memory);
 

@@ -24,7 +24,7 @@ void gpu_ring_prepare(session *log, CUdevice device) {
     message request = message_of(MESSAGE_PREPARE_GPU, device, "");
     if (can_share_device_memory(log, device) &&
         !driver.cuDeviceGetUuid((CUuuid *)request.ring.uuid, device))
-        message_send(log->link.socket, &request);
+        link_tell(&log->link, &request);
 }
 
 static warplog_status pin_shared_memory(gpu_ring *gpu) {
@@ -117,6 +117,7 @@ static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstrea
     if (!status) status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
     if (!status) status = link_ask(&log->link, &request);
     if (request.fds[1] >= 0) close(request.fds[1]);
+    shared_memory_close_fd(&gpu->shared);
     if (status) gpu_ring_destroy(gpu);
     return status;
 }

@@ -164,7 +164,7 @@ static warplog_status attach_current(session *log) {
     if (!driver_load(false)) return WARPLOG_OK;
     if (driver.cuCtxGetCurrent(&context) == CUDA_ERROR_NOT_INITIALIZED) {
         message request = message_of(MESSAGE_PREPARE_GPU, 0, "");
-        if (log->settings.ring != RING_HOST) message_send(log->link.socket, &request);
+        if (log->settings.ring != RING_HOST) link_tell(&log->link, &request);
         if (driver.cuInit(0)) return WARPLOG_OK;
     }
     visit saved = begin_visit();

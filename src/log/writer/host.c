@@ -29,6 +29,7 @@ warplog_status host_open(const settings *given, collector_link *link) {
     if (!status) {
         message request = ring_offer(&made->ring, STORE_HOST, &made->memory);
         status = link_ask(link, &request);
+        shared_memory_close_fd(&made->memory);
     }
     if (status) {
         shared_memory_destroy(&made->memory);

@@ -30,15 +30,15 @@ const host_site *host_site_prepare(const warplog_site *site, const char *argumen
                                    void **prepared) {
     warplog_field fields[WARPLOG_MAX_FIELDS];
     host_field plans[WARPLOG_MAX_FIELDS];
-    host_site head = {.field_count = site->field_count};
-    for (warplog_u32 i = 0; i < site->field_count; ++i) {
+    warplog_site planned = *site;
+    planned.fields = fields;
+    host_site head = {.field_count = planned.field_count};
+    for (warplog_u32 i = 0; i < planned.field_count; ++i) {
         fields[i] = site->fields[i];
         plans[i] = plan_field(site, &fields[i], (int)i);
         head.columns += warplog_field_columns(&fields[i]);
         head.spills |= plans[i].spilled;
     }
-    warplog_site planned = *site;
-    planned.fields = fields;
     warplog_description_writer measure = warplog_describe_for_ring(NULL, argument_text, &planned);
 
     size_t plan_bytes = site->field_count * sizeof *plans;

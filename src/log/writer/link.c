@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <poll.h>
 #include <signal.h>
@@ -46,16 +45,8 @@ static int spawn(const char *program, int socket, pid_t *pid) {
     return error;
 }
 
-// A program that closed a standard stream may yet write to its number.
-static int above_standard_streams(int fd) {
-    if (fd > STDERR_FILENO) return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
 warplog_status link_start(collector_link *link) {
-    *link = (collector_link){.socket = -1};
+    *link = (collector_link){.socket.fd = -1};
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
         return warplog_fail(WARPLOG_IO_FAILED, "cannot make a socket for the collector: %s",
@@ -71,7 +62,7 @@ warplog_status link_start(collector_link *link) {
     }
     // It forks and leaves at once, so that the program's own wait never meets it.
     TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-    link->socket = above_standard_streams(pair[0]);
+    link->socket = kept_fd_take(pair[0]);
     return WARPLOG_OK;
 }
 
@@ -80,7 +71,7 @@ static bool await_answer(const collector_link *link) {
     uint64_t heartbeat = 0;
     int64_t since_ns = host_time_ns();
     for (int silent = 0; silent < (link->feedback ? SILENT_POLLS : STARTING_POLLS);) {
-        if (poll(&(struct pollfd){link->socket, POLLIN, 0}, 1, POLL_MS) > 0) return true;
+        if (poll(&(struct pollfd){link->socket.fd, POLLIN, 0}, 1, POLL_MS) > 0) return true;
         if (host_time_ns() - since_ns < POLL_MS * 1000000) continue; // a signal came
         since_ns = host_time_ns();
         uint64_t latest =
@@ -91,12 +82,16 @@ static bool await_answer(const collector_link *link) {
     return false;
 }
 
+bool link_tell(collector_link *link, const message *request) {
+    return kept_fd_is_intact(link->socket) && message_send(link->socket.fd, request);
+}
+
 static warplog_status give_up(collector_link *link, const char *cause) {
-    if (link->socket >= 0) {
+    if (link->socket.fd >= 0) {
         // Should it wake, it stores what the rings hold, and leaves.
         message finish = message_of(MESSAGE_FINISH, STORE_HOST, "");
-        message_send(link->socket, &finish);
-        link_close(link);
+        link_tell(link, &finish);
+        kept_fd_close(&link->socket);
         link->lost = cause;
     }
     return warplog_fail(WARPLOG_COLLECTOR_FAILED, "the collector %s, so the log is not whole",
@@ -105,9 +100,11 @@ static warplog_status give_up(collector_link *link, const char *cause) {
 
 warplog_status link_ask(collector_link *link, const message *request) {
     message answer;
-    if (link->socket < 0 || !message_send(link->socket, request)) return give_up(link, "has died");
+    if (!kept_fd_is_intact(link->socket))
+        return give_up(link, "is out of reach, its socket having been closed");
+    if (!link_tell(link, request)) return give_up(link, "has died");
     if (!await_answer(link)) return give_up(link, "has stopped answering");
-    if (!message_receive(link->socket, &answer)) return give_up(link, "has died");
+    if (!message_receive(link->socket.fd, &answer)) return give_up(link, "has died");
     return answer.status ? warplog_fail(answer.status, "%s", answer.text) : WARPLOG_OK;
 }
 
@@ -117,9 +114,4 @@ warplog_status link_note(collector_link *link, store_note_kind kind, int32_t dev
     request.note.kind = kind;
     snprintf(request.note.name, sizeof request.note.name, "%s", name);
     return link_ask(link, &request);
-}
-
-void link_close(collector_link *link) {
-    if (link->socket >= 0) close(link->socket);
-    link->socket = -1;
 }

@@ -4,10 +4,11 @@
 
 #include <warplog/detail/ring.h>
 
+#include "kept_fd.h"
 #include "log/channel/message.h"
 
 typedef struct collector_link {
-    int socket;                       // -1 when there is no collector, or no longer one
+    kept_fd socket;                   // closed when there is no collector, or no longer one
     const warplog_feedback *feedback; // of the host's ring, once the collector has it
     const char *lost;                 // why it is no longer there
 } collector_link;
@@ -21,6 +22,7 @@ warplog_status link_ask(collector_link *link, const message *request);
 warplog_status link_note(collector_link *link, store_note_kind kind, int32_t device,
                          const char *name, const char *text);
 
-void link_close(collector_link *link);
+// Sends a message that gets no answer.
+bool link_tell(collector_link *link, const message *request);
 
 #endif

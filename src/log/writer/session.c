@@ -47,9 +47,8 @@ static warplog_status ask(session *log, message_kind kind, const char *text) {
 
 static void release(session *log) {
     log->open = false;
-    link_close(&log->link);
-    if (log->file_fd >= 0) close(log->file_fd);
-    log->file_fd = -1;
+    kept_fd_close(&log->link.socket);
+    kept_fd_close(&log->file);
 }
 
 static void finish(session *log, const char *ending) {
@@ -136,7 +135,7 @@ static warplog_status start_collector(session *log) {
         status =
             start->prints_live ? output_claim_nameless(&file) : output_claim(request.text, &file);
     if (status) return status;
-    log->file_fd = file.program_fd;
+    log->file = kept_fd_take(file.program_fd);
     request.fds[0] = file.writer_fd;
     request.fds[1] = (int)syscall(SYS_pidfd_open, getpid(), 0);
     status = link_ask(&log->link, &request);
@@ -154,7 +153,7 @@ static warplog_status open_log(session *log, const warplog_options *options) {
     if (status || !strcasecmp(log->settings.text[SETTING_OUT], "off")) return status;
     pthread_once(&once, hook_process);
     log->failure = WARPLOG_OK;
-    log->file_fd = log->link.socket = -1;
+    log->file.fd = log->link.socket.fd = -1;
     status = start_collector(log);
     if (!status) status = ask(log, MESSAGE_FILTER, log->settings.text[SETTING_FILTER]);
     if (status) {

@@ -10,7 +10,7 @@ typedef struct session {
     settings settings;
     uint32_t levels;
     collector_link link;
-    int file_fd; // holds STORE_LOCK_PROGRAM
+    kept_fd file; // holds STORE_LOCK_PROGRAM
     // The first thing that went wrong, for warplog_close to report.
     warplog_status failure;
     char failure_text[1024];
