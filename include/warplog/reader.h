@@ -49,7 +49,7 @@ typedef struct warplog_totals {
 typedef enum warplog_note_kind {
     WARPLOG_NOTE_VALUE = 1,      // `name` is `text`: "command", "filter", a user's own. No record.
     WARPLOG_NOTE_LOST = 4,       // warplog.lost: records, event ("" if unknown)
-    WARPLOG_NOTE_SUPPRESSED = 5, // warplog.suppressed: records, event
+    WARPLOG_NOTE_SUPPRESSED = 5, // warplog.suppressed: records, event, site ("FILE:LINE")
     WARPLOG_NOTE_UNFINISHED = 6, // warplog.unfinished: bytes
     WARPLOG_NOTE_STOPPED = 7,    // warplog.stopped: reason. WARPLOG_STOP_ON ended the recording.
     WARPLOG_NOTE_NOT_LOGGED = 8, // warplog.not_logged: reason. A GPU or a unit could not log.

@@ -75,6 +75,16 @@ WARPLOG_DETAIL_FUNCTION(warplog_stream_scope_begin(void *stream, const char *nam
                         ((void)stream, (void)name, (void)number));
 WARPLOG_DETAIL_FUNCTION(warplog_stream_scope_end(void *stream), (void)stream);
 
+// Stream 0 means what it does in the caller's own launches.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+static inline void *warplog_detail_stream(void *stream) {
+    return stream ? stream : (void *)2; // cudaStreamPerThread
+}
+#define warplog_stream_scope_begin(stream, name, number) \
+    warplog_stream_scope_begin(warplog_detail_stream(stream), name, number)
+#define warplog_stream_scope_end(stream) warplog_stream_scope_end(warplog_detail_stream(stream))
+#endif
+
 // Lets the kernels of a CUmodule, compiled by NVRTC and loaded in the current context, log to this
 // log and to later ones. Unbind a module before unloading it.
 WARPLOG_DETAIL_FUNCTION(warplog_bind_module(void *module), (void)module);

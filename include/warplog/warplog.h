@@ -47,7 +47,7 @@
 // WARPLOG_DISABLE it does not.
 #define WARPLOG_CHECK(...) WARPLOG_DETAIL_CHECK("check", (void)0, #__VA_ARGS__, __VA_ARGS__)
 #define WARPLOG_ASSERT(...) \
-    WARPLOG_DETAIL_CHECK("assert", WARPLOG_DETAIL_TRAP(), #__VA_ARGS__, __VA_ARGS__)
+    WARPLOG_DETAIL_CHECK("assert", WARPLOG_DETAIL_TRAP(#__VA_ARGS__), #__VA_ARGS__, __VA_ARGS__)
 
 // Wrappers for a value. They nest in this order:
 //     WARPLOG_AS(bodies, WARPLOG_STRUCT(body, WARPLOG_ARRAY(p, n)))

@@ -2,6 +2,7 @@
 //     log_program open burst=1000 flush signal=9
 // A call that fails prints its step and its error, and makes the exit status 1.
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,6 +35,47 @@ static void log_for_ever(void) {
         burst(8 * BLOCK_THREADS);
         wait_for_writers();
     }
+}
+
+static void log_in_scopes(unsigned count) {
+    for (unsigned i = 0; i < count; ++i) {
+        warplog_scope_begin("step", i);
+        WARPLOG_INFO("scoped", i);
+        warplog_scope_end();
+    }
+}
+
+static void *keep_busy(void *flushes) {
+    for (;; pthread_testcancel())
+        for (int i = 0; i < 1000; ++i) {
+            if (flushes && i == 0) warplog_flush();
+            WARPLOG_INFO("busy", i);
+        }
+    return NULL;
+}
+
+static void cancel_busy_threads(void) {
+    pthread_t threads[4];
+    for (int i = 0; i < 4; ++i)
+        if (pthread_create(&threads[i], NULL, keep_busy, i ? NULL : threads)) abort();
+    usleep(20000);
+    for (int i = 0; i < 4; ++i) pthread_cancel(threads[i]);
+    for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
+}
+
+static void log_signal(int number) {
+    WARPLOG_ERROR("signal", number); // NOLINT(bugprone-signal-handler): that is what is tested
+    _exit(0);
+}
+
+// glibc holds its heap's lock, once there has been a second thread, when it finds a double free.
+static void crash_in_malloc(void) {
+    signal(SIGABRT, log_signal);
+    void *volatile block = malloc(5000);
+    void *volatile behind = malloc(5000);
+    free(block);
+    free(block); // NOLINT(clang-analyzer-unix.Malloc)
+    free(behind);
 }
 
 // The child logs, and exits in the ordinary way; with a path, it opens a log of its own first.
@@ -76,6 +118,12 @@ static warplog_status take_step(const char *step, const char *value) {
     if (IS("signal_collector")) kill(find_collector(getenv("WARPLOG_OUT")), (int)number);
     if (IS("print_collector")) printf("%d\n", find_collector(getenv("WARPLOG_OUT")));
     if (IS("close_files")) closefrom(3);
+    if (IS("own_file"))
+        fputs("mine", fopen(value, "w")); // NOLINT(clang-analyzer-unix.Stream): exit flushes it
+    if (IS("exec")) execlp("log_program", "log_program", "open", "burst=8", "close", NULL);
+    if (IS("scoped")) log_in_scopes(number);
+    if (IS("cancel")) cancel_busy_threads();
+    if (IS("crash_in_malloc")) crash_in_malloc();
     if (IS("exit")) exit((int)number);
     if (IS("_exit")) _exit((int)number);
     if (IS("sleep")) usleep(number * 1000);

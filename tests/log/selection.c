@@ -35,6 +35,15 @@ static void a_limit_counts_the_rest_exactly(void **state) {
     assert_int_equal(shell("logdump check run.wlog").status, 3);
 }
 
+static void filtered_records_do_not_use_up_a_limit(void **state) {
+    (void)state;
+    run("WARPLOG_LIMIT=5 WARPLOG_FILTER=noisy=off", "open levels=100 filter=debug levels=20 close");
+    assert_counts(0, 5, 5, 5);
+    assert_int_equal(read_outcome("run.wlog").totals.suppressed, 115 + 15 + 115);
+    assert_contains(shell("logdump cat --json run.wlog | grep warplog.suppressed").out,
+                    "_writers.c");
+}
+
 static void blocks_leave_warnings_and_host_threads_alone(void **state) {
     (void)state;
     run("WARPLOG_BLOCKS=2-4", "open levels=1000 close");
@@ -59,6 +68,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(the_last_matching_rule_wins),
                                        scratch_test(the_filter_can_change_during_a_run),
                                        scratch_test(a_limit_counts_the_rest_exactly),
+                                       scratch_test(filtered_records_do_not_use_up_a_limit),
                                        scratch_test(blocks_leave_warnings_and_host_threads_alone),
                                        scratch_test(a_log_can_be_opened_again)};
     return can_run() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;

@@ -123,7 +123,9 @@ static void a_forked_child_leaves_the_log_alone(void **state) {
 
 static void closing_every_file_loses_no_record(void **state) {
     (void)state;
-    run("WARPLOG_RING_SIZE=64K", "open burst=8 close_files burst=10000 _exit=0");
+    run("WARPLOG_RING_SIZE=64K",
+        "open burst=8 close_files burst=10000 own_file=a own_file=b own_file=c own_file=d");
+    assert_string_equal(shell("cat a b c d").out, "minemineminemine");
     assert_int_equal(read_outcome("run.wlog").unbroken, 10008);
 }
 
@@ -133,6 +135,58 @@ static void closed_standard_streams_do_not_corrupt_the_log(void **state) {
         "WARPLOG_OUT=run.wlog log_program open burst=8 open flush end burst=8 close <&- >&- 2>&-");
     outcome log = read_outcome("run.wlog");
     assert_true(log.whole && log.state == WARPLOG_STATE_CLOSED && log.unbroken == 16);
+}
+
+static void exec_finishes_the_log(void **state) {
+    (void)state;
+    assert_string_equal(run("", "open burst=16 exec").out, "");
+    outcome first = read_outcome("run.wlog.old");
+    assert_true(first.whole && first.unbroken == 16);
+    assert_contains(first.ending, "exec");
+    assert_int_equal(read_outcome("run.wlog").unbroken, 8);
+}
+
+static void later_default_logs_get_names_of_their_own(void **state) {
+    (void)state;
+    assert_string_equal(
+        shell("unset WARPLOG_OUT; log_program open close open close open close; ls *.wlog | wc -l")
+            .out,
+        "3\n");
+}
+
+static void dropping_never_puts_a_record_in_the_wrong_scope(void **state) {
+    (void)state;
+    run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=64K", "open scoped=50000 close");
+    warplog_totals totals = read_outcome("run.wlog").totals;
+    assert_true(totals.lost > 0 && totals.records + totals.lost == 50000);
+    assert_string_equal(shell("logdump --event scoped run.wlog | grep scoped | grep -v "
+                              "warplog.lost | grep -c -v '\\[step=\\([0-9]*\\)\\] i=\\1$'")
+                            .out,
+                        "0\n");
+}
+
+static void cancelled_threads_leave_the_log_sound(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); // ASan does not follow the unwinding of a cancelled thread
+#endif
+    assert_string_equal(run("WARPLOG_RING_SIZE=64K", "open cancel burst=10000 close").out, "");
+    outcome log = read_outcome("run.wlog");
+    assert_true(log.whole && log.unbroken == 10000);
+}
+
+static void a_crash_handler_can_log(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); // ASan would catch the double free itself
+#endif
+    assert_int_equal(run("", "open burst=8 crash_in_malloc").status, 0);
+    assert_int_equal(count_event("run.wlog", "signal"), 1);
+}
+
+static void an_assertion_says_why_even_with_no_log(void **state) {
+    (void)state;
+    assert_contains(run("", "then=check").err, "WARPLOG_ASSERT(answer == 42, answer) failed");
 }
 
 int main(void) {
@@ -148,6 +202,12 @@ int main(void) {
         scratch_test(the_log_holds_notes_but_no_environment),
         scratch_test(scopes_nest_and_cover_their_own_thread),
         scratch_test(a_forked_child_leaves_the_log_alone),
+        scratch_test(exec_finishes_the_log),
+        scratch_test(later_default_logs_get_names_of_their_own),
+        scratch_test(dropping_never_puts_a_record_in_the_wrong_scope),
+        scratch_test(cancelled_threads_leave_the_log_sound),
+        scratch_test(a_crash_handler_can_log),
+        scratch_test(an_assertion_says_why_even_with_no_log),
         scratch_test(closing_every_file_loses_no_record),
         scratch_test(closed_standard_streams_do_not_corrupt_the_log)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,10 +52,21 @@ static void misuse_gets_an_error_that_says_what_to_do(void **state) {
     }
 }
 
+static void cpp_takes_the_array_of_a_temporary(void **state) {
+    (void)state;
+    write_source("a.cpp", "struct named { char name[4]; };", "WARPLOG_INFO(\"e\", named{}.name)");
+    assert_string_equal(shell(CXX_COMPILER " -std=c++17" STRICT "a.cpp").err, "");
+    write_source("a.cpp", "extern float unsized[];", "WARPLOG_INFO(\"e\", unsized)");
+    assert_contains(shell(CXX_COMPILER " -std=c++17" STRICT "a.cpp").err,
+                    "log it with WARPLOG_ARRAY");
+}
+
 static void clang_finds_nothing_to_warn_of(void **state) {
     (void)state;
     if (shell("command -v clang && command -v clang++").status) skip();
-    assert_string_equal(shell("clang -std=c11" STRICT "$WARPLOG_SOURCE/tests/values/in_c.c").err,
+    assert_string_equal(shell("clang -std=c11 -D__NV_NO_VECTOR_DEPRECATION_DIAG" STRICT
+                              "$WARPLOG_SOURCE/tests/values/in_c.c")
+                            .err,
                         "");
     assert_string_equal(
         shell("clang++ -std=c++17 -DWARPLOG_HAS_CUDA=0 -DWARPLOG_NO_CUDA_TYPES" STRICT
@@ -114,6 +125,7 @@ static void a_site_that_is_compiled_out_leaves_the_same_code(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(misuse_gets_an_error_that_says_what_to_do),
+        scratch_test(cpp_takes_the_array_of_a_temporary),
         scratch_test(clang_finds_nothing_to_warn_of),
         scratch_test(a_disabled_program_needs_no_library),
         scratch_test(a_kernel_has_no_call_and_no_stack),

@@ -36,6 +36,10 @@ WARPLOG_BEGIN_C
 // The host ring's `levels`.
 WARPLOG_API extern warplog_u32 warplog_detail_levels;
 
+// Says on stderr which assertion failed, as assert does, since there may be no log to say it.
+WARPLOG_API void warplog_detail_abort(const char *file, int line, const char *argument_text)
+    __attribute__((noreturn));
+
 // `prepared` is the site's own word, NULL at first, where the library keeps what it works out once.
 WARPLOG_API void warplog_detail_write(const warplog_site *site, const char *argument_text,
                                       void **prepared, const warplog_argument *arguments);

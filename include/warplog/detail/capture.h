@@ -56,6 +56,17 @@ WARPLOG_DETAIL_INLINE auto capture(T (&array)[N]) {
         return referred<T[N]>{array, 0};
 }
 
+template <class T, size N>
+WARPLOG_DETAIL_INLINE auto capture(T (&&array)[N]) {
+    return capture(array);
+}
+
+template <class T>
+WARPLOG_DETAIL_INLINE held<int> capture(T (&)[]) {
+    static_assert(never<T>, "this array has no size: log it with WARPLOG_ARRAY(pointer, count)");
+    return {};
+}
+
 template <class P, typename only_if<is_pointer<typename bare<P>::type>, int>::type = 0>
 WARPLOG_DETAIL_INLINE auto capture(const P &pointer) {
     using plain = typename bare<P>::type;

@@ -176,7 +176,9 @@ WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {
 #else
 
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define WARPLOG_WRITER static inline __attribute__((always_inline))
 #define WARPLOG_ROLLED
@@ -248,7 +250,8 @@ WARPLOG_WRITER warplog_u64 warplog_now_ns(void) {
 }
 
 WARPLOG_WRITER void warplog_pause(warplog_u32 ns) {
-    nanosleep(&(struct timespec){.tv_nsec = ns}, NULL);
+    // Not nanosleep(), in which a thread could be cancelled with its frame reserved.
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = ns}, NULL);
 }
 
 WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {

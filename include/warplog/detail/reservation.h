@@ -44,14 +44,16 @@ WARPLOG_WRITER int warplog_wait_for_tail(const warplog_ring *ring, warplog_u32 s
 }
 
 // Makes sure of room without reserving it, since a reservation cannot be taken back. The last
-// eighth of a shard is kept for errors and the log's own notes.
+// eighth of a shard is kept for errors and the log's own notes. Should notes fill even that, they
+// wait: without a scope's mark, records would get the wrong scope.
 WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
                                       warplog_u32 shard, warplog_u32 bytes) {
     warplog_shard_room *room = &ring->cursors->rooms[shard];
     warplog_u64 *claimed = &ring->cursors->heads[shard].claimed;
-    int urgent = site->level == WARPLOG_LEVEL_ERROR || (site->flags & WARPLOG_SITE_NOTE);
-    warplog_u32 capacity = urgent ? ring->shard_bytes : ring->shard_bytes / 8 * 7;
+    warplog_u32 capacity =
+        site->level == WARPLOG_LEVEL_ERROR ? ring->shard_bytes : ring->shard_bytes / 8 * 7;
     warplog_u64 end = warplog_atomic_add(claimed, bytes) + bytes;
+    if (site->flags & WARPLOG_SITE_NOTE) return 1;
     if (end <= warplog_atomic_load(&room->tail) + capacity) return 1;
     if (warplog_now_ns() >= warplog_atomic_load(&room->copied_ns) + WARPLOG_FEEDBACK_LIFE_NS) {
         warplog_copy_feedback(ring, shard);
@@ -63,15 +65,17 @@ WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ri
 }
 
 // For a frame that is reserved, and comes near the end of the known room or has a head to mirror.
-WARPLOG_WRITER int warplog_secure_room(const warplog_ring *ring, warplog_u32 shard,
-                                       warplog_u64 position, warplog_u64 end, warplog_u64 tail) {
+WARPLOG_WRITER int warplog_secure_room(const warplog_ring *ring, const warplog_ring_site *site,
+                                       warplog_u32 shard, warplog_u64 position, warplog_u64 end,
+                                       warplog_u64 tail) {
     if (ring->mirrors)
         warplog_atomic_store(&ring->control->progress.cursors.heads[shard].reserved, end);
     // A few writers renew the copy of the tail early, so that the others need not stop at an old
     // one.
     int crosses = (warplog_u32)(position ^ end) >= ring->shard_bytes / 32;
     if (crosses && end > tail + ring->shard_bytes / 8 * 7) warplog_copy_feedback(ring, shard);
-    return ring->drops || end <= tail + ring->shard_bytes ||
+    int has_claimed = ring->drops && !(site->flags & WARPLOG_SITE_NOTE);
+    return has_claimed || end <= tail + ring->shard_bytes ||
            warplog_wait_for_tail(ring, shard, end - ring->shard_bytes);
 }
 
@@ -84,7 +88,7 @@ WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
     warplog_u64 tail = warplog_atomic_load(&ring->cursors->rooms[shard].tail);
     warplog_u64 position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);
     if (__builtin_expect(position + bytes > tail + ring->easy_bytes, 0) &&
-        !warplog_secure_room(ring, shard, position, position + bytes, tail)) {
+        !warplog_secure_room(ring, site, shard, position, position + bytes, tail)) {
         warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);
         return WARPLOG_NO_PLACE;
     }

@@ -18,7 +18,7 @@
     WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_MENTION, __VA_ARGS__)
 #define WARPLOG_DETAIL_EMIT_PRINTF(text, ...) WARPLOG_DETAIL_EMIT(~, ~, ~, ~, __VA_ARGS__)
 #define WARPLOG_DETAIL_ENABLED(level) 0
-#define WARPLOG_DETAIL_TRAP() (void)0
+#define WARPLOG_DETAIL_TRAP(text) (void)0
 
 #else
 
@@ -30,10 +30,10 @@
 
 #ifdef __CUDA_ARCH__
 #define WARPLOG_DETAIL_LEVELS warplog_detail_ring.levels
-#define WARPLOG_DETAIL_TRAP() (__threadfence_system(), __trap())
+#define WARPLOG_DETAIL_TRAP(text) (__threadfence_system(), __trap())
 #else
 #define WARPLOG_DETAIL_LEVELS __atomic_load_n(&warplog_detail_levels, __ATOMIC_RELAXED)
-#define WARPLOG_DETAIL_TRAP() __builtin_abort()
+#define WARPLOG_DETAIL_TRAP(text) warplog_detail_abort(__FILE__, __LINE__, text)
 #endif
 #define WARPLOG_DETAIL_ENABLED(level) \
     ((level) >= WARPLOG_MIN_LEVEL && (WARPLOG_DETAIL_LEVELS & 1u << (level)))

@@ -19,7 +19,7 @@ enum { HEARTBEAT_US = 100000, CLOSING_PATIENCE_NS = 200000000 };
 static collection all = {.sites.lock = PTHREAD_MUTEX_INITIALIZER,
                          .stop_ns = INT64_MAX,
                          .failure_lock = PTHREAD_MUTEX_INITIALIZER};
-static watched_program program = {-1, -1};
+static watched_program program = {-1, -1, -1, 0};
 static char path[MESSAGE_TEXT_BYTES];
 
 static pthread_mutex_t heart_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -206,6 +206,10 @@ void collector_run(const collector_live_text *live) {
             int64_t sleep_ns = all.store && !all.failure ? rounds_tick(&all) : 100000000;
             now_ns = host_time_ns();
             due_ns = now_ns + (all.store ? sleep_ns : 1000000);
+        }
+        if (waits[0].fd < 0 && ending_was_replaced(program)) {
+            finish("called exec, without closing the log", false, 0);
+            _exit(0);
         }
         waits[1].fd = program.pidfd;
         if (ppoll(waits, 2, &(struct timespec){.tv_nsec = due_ns - now_ns}, NULL) <= 0) continue;

@@ -9,10 +9,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-watched_program ending_watch(int pidfd, unsigned pid) {
+static int open_of_process(unsigned pid, const char *name) {
     char path[32];
-    snprintf(path, sizeof path, "/proc/%u/stat", pid);
-    return (watched_program){pidfd, open(path, O_RDONLY | O_CLOEXEC)};
+    snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+watched_program ending_watch(int pidfd, unsigned pid) {
+    return (watched_program){pidfd, open_of_process(pid, "stat"), open_of_process(pid, "maps"),
+                             pid};
+}
+
+bool ending_was_replaced(watched_program program) {
+    char byte;
+    if (pread(program.maps_fd, &byte, 1, 0) != 0) return false;
+    int fd = open_of_process(program.pid, "maps");
+    if (fd < 0) return false;
+    bool has_new_image = read(fd, &byte, 1) == 1;
+    close(fd);
+    return has_new_image;
 }
 
 // Until its parent reaps it, a process has its status in field 52 of its stat file.

@@ -26,15 +26,16 @@ static void account_site(collection *all, collected_ring *ring, uint32_t index,
     if (dropped && counts) collection_note(all, STORE_NOTE_LOST, ring->device, dropped, event, "");
 
     uint64_t limit = warplog_site_limit(ring->layout.limit, described->flags);
-    uint64_t suppressed = (with_suppressed || stopped) && state->offered > limit
+    if (counts) site->offered_while_wanted = state->offered;
+    uint64_t suppressed = counts && (with_suppressed || stopped) && state->offered > limit
                               ? gain(state->offered - limit, &site->noted_suppressed)
                               : 0;
-    if (suppressed && counts) {
+    if (suppressed) {
         char place[PATH_MAX];
         snprintf(place, sizeof place, "%s:%u", described->file, described->line);
         collection_note(all, STORE_NOTE_SUPPRESSED, ring->device, suppressed, event, place);
     }
-    collection_fail(all, ring_switch_site(ring, site, !known->wanted || stopped));
+    collection_fail(all, ring_switch_site(ring, index, !known->wanted || stopped));
 }
 
 void losses_account(collection *all, collected_ring *ring, bool with_suppressed) {

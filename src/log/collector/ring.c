@@ -96,15 +96,26 @@ warplog_status ring_look(collected_ring *ring) {
     return status;
 }
 
-warplog_status ring_switch_site(collected_ring *ring, ring_site *site, bool off) {
+static warplog_status write_word(collected_ring *ring, uint64_t offset, warplog_u64 word) {
+    if (ring->on_device) return device_memory_write(ring->on_device, 0, offset, &word, sizeof word);
+    __atomic_store_n((warplog_u64 *)in_shared_memory(ring, offset), word, __ATOMIC_RELEASE);
+    return WARPLOG_OK;
+}
+
+warplog_status ring_switch_site(collected_ring *ring, uint32_t index, bool off) {
+    ring_site *site = &ring->sites[index];
     if (site->switched_off == off) return WARPLOG_OK;
     site->switched_off = off;
-    warplog_u64 entry = site->entry | (off ? WARPLOG_ENTRY_OFF : WARPLOG_ENTRY_ON);
-    uint64_t offset = offsetof(warplog_ring_control, entries) + site->entry_index * sizeof entry;
-    if (ring->on_device)
-        return device_memory_write(ring->on_device, 0, offset, &entry, sizeof entry);
-    __atomic_store_n((warplog_u64 *)in_shared_memory(ring, offset), entry, __ATOMIC_RELEASE);
-    return WARPLOG_OK;
+    // What came before the site was first switched off must not count against its limit.
+    uint64_t offered = offsetof(warplog_ring_control, progress.sites[0].offered) +
+                       index * sizeof(warplog_site_state);
+    warplog_status status =
+        off ? WARPLOG_OK : write_word(ring, offered, site->offered_while_wanted);
+    uint64_t entry =
+        offsetof(warplog_ring_control, entries) + site->entry_index * sizeof site->entry;
+    return status ? status
+                  : write_word(ring, entry,
+                               site->entry | (off ? WARPLOG_ENTRY_OFF : WARPLOG_ENTRY_ON));
 }
 
 uint64_t ring_backlog(const collected_ring *ring, uint32_t shard) {

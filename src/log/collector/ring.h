@@ -25,6 +25,7 @@ typedef struct ring_site {
     uint64_t entry;       // its word in the hash table, less the state
     uint32_t entry_index; // and where that is
     bool switched_off;
+    uint64_t offered_while_wanted;
     uint64_t noted_dropped, noted_suppressed;
 } ring_site;
 
@@ -54,7 +55,7 @@ warplog_status ring_read(collected_ring *ring, unsigned worker, uint64_t offset,
 warplog_status ring_look(collected_ring *ring);
 
 // Tells writers to skip a known site, or to stop skipping it. No worker may be running.
-warplog_status ring_switch_site(collected_ring *ring, ring_site *site, bool off);
+warplog_status ring_switch_site(collected_ring *ring, uint32_t index, bool off);
 
 // The bytes of a shard that were reserved, as of the last look, and are not yet taken.
 uint64_t ring_backlog(const collected_ring *ring, uint32_t shard);

@@ -39,8 +39,8 @@ static uint64_t drain(collection *all) {
     size_t count = 0;
     // What a flight recorder lets go, it lets go in whole rounds.
     if (all->start.keep_bytes && all->start.keep_bytes < budget) budget = all->start.keep_bytes;
-    FOR_EACH_SHARD(all, ring, shard) total += writable_backlog(ring, shard);
-    FOR_EACH_SHARD(all, ring, shard) {
+    FOR_EACH_SHARD (all, ring, shard) total += writable_backlog(ring, shard);
+    FOR_EACH_SHARD (all, ring, shard) {
         uint64_t bytes = writable_backlog(ring, shard);
         if (!bytes) continue;
         if (total > budget && !ring->sweeping) bytes = 1 + bytes * budget / total;
@@ -94,8 +94,8 @@ int64_t rounds_tick(collection *all) {
     static int64_t drained_ns, sleep_ns = SHORTEST_SLEEP_NS;
     look(all);
     bool pressed = false;
-    FOR_EACH_SHARD(all, ring, shard)
-    pressed |= ring_backlog(ring, shard) >= ring->layout.shard_bytes / 16;
+    FOR_EACH_SHARD (all, ring, shard)
+        pressed |= ring_backlog(ring, shard) >= ring->layout.shard_bytes / 16;
     uint64_t taken = 0;
     if (!all->failure && (pressed || host_time_ns() - drained_ns >= LIGHT_TRAFFIC_NS)) {
         drained_ns = host_time_ns();
@@ -111,8 +111,8 @@ int64_t rounds_tick(collection *all) {
 
 bool rounds_flush(collection *all, int64_t patience_ns) {
     look(all);
-    FOR_EACH_SHARD(all, ring, shard)
-    ring->shards[shard].goal = ring->progress.cursors.heads[shard].reserved;
+    FOR_EACH_SHARD (all, ring, shard)
+        ring->shards[shard].goal = ring->progress.cursors.heads[shard].reserved;
     uint64_t left_before = UINT64_MAX;
     int64_t moved_ns = 0;
     while (!all->failure) {
@@ -120,7 +120,7 @@ bool rounds_flush(collection *all, int64_t patience_ns) {
         settle(all, true);
         uint64_t left = 0;
         bool hopeless = true; // a writer that has given up finishes nothing
-        FOR_EACH_SHARD(all, ring, shard) {
+        FOR_EACH_SHARD (all, ring, shard) {
             const ring_shard *state = &ring->shards[shard];
             if (state->goal <= state->tail) continue;
             left += state->goal - state->tail;

@@ -1,10 +1,18 @@
 #include "site.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "log/channel/filter.h"
+
+// In a number, an apostrophe groups digits.
+static bool is_in_number(const char *text, const char *at) {
+    while (at > text && (isalnum((unsigned char)at[-1]) || at[-1] == '_' || at[-1] == '\''))
+        at -= 1;
+    return isdigit((unsigned char)*at);
+}
 
 // Splits at the commas that the preprocessor split at, in place. Returns the number of parts.
 static size_t split_arguments(char *text, const char **parts, size_t room) {
@@ -22,8 +30,8 @@ static size_t split_arguments(char *text, const char **parts, size_t room) {
         } else if (quote) {
             if (c == quote) quote = 0;
             at += c == '\\' && at[1];
-        } else if (c == '"' || (c == '\'' && !(at > text && at[-1] >= '0' && at[-1] <= '9'))) {
-            quote = c; // after a digit, an apostrophe groups digits
+        } else if (c == '"' || (c == '\'' && !is_in_number(text, at))) {
+            quote = c;
         } else {
             depth += (c == '(') - (c == ')');
         }

@@ -26,7 +26,8 @@ typedef enum store_note_kind {
     STORE_NOTE_SCOPE_BEGIN, // scope `name` with `number` opens on `thread` or `stream`
     STORE_NOTE_SCOPE_END,   // the innermost scope of `thread` or `stream` closes
     STORE_NOTE_LOST,        // `number` more records of event `name` ("" if unknown) were dropped
-    STORE_NOTE_SUPPRESSED,  // `number` more records of event `name` were past WARPLOG_LIMIT
+    STORE_NOTE_SUPPRESSED,  // `number` more records of event `name` at FILE:LINE `text` were past a
+                            // limit
     STORE_NOTE_UNFINISHED,  // `number` more bytes were reserved, but never finished
     STORE_NOTE_STOPPED,     // WARPLOG_STOP_ON ended the recording, for the reason in `text`
     STORE_NOTE_NOT_LOGGED,  // a GPU or a unit could not log, for the reason in `text`

@@ -92,18 +92,19 @@ static warplog_status fill_units(session *log, const attachment *a, const char *
 
 // A context that was reset or destroyed may have died in mid-frame.
 static void drop_dead_contexts(session *log) {
-    FOR_EACH_ATTACHMENT(a) {
+    FOR_EACH_ATTACHMENT (a) {
         if (is_alive(a)) continue;
         CUdevice device = a->device;
         vacate(a);
         bool shared = false;
-        FOR_EACH_ATTACHMENT(other) shared |= other->device == device && is_alive(other);
+        FOR_EACH_ATTACHMENT (other) shared |= other->device == device && is_alive(other);
         if (!shared) sweep(log, device);
     }
 }
 
 static attachment *find(CUcontext context) {
-    FOR_EACH_ATTACHMENT(a) if (a->context == context && is_alive(a)) return a;
+    FOR_EACH_ATTACHMENT (a)
+        if (a->context == context && is_alive(a)) return a;
     return NULL;
 }
 
@@ -172,7 +173,8 @@ static warplog_status attach_current(session *log) {
     if (!context || driver.cuCtxGetId(context, &id)) {
         // After cudaDeviceReset the current context is dead, but still names its GPU.
         if (context && driver.cuCtxGetDevice(&device))
-            FOR_EACH_ATTACHMENT(a) if (a->context == context) device = a->device;
+            FOR_EACH_ATTACHMENT (a)
+                if (a->context == context) device = a->device;
         if (!rings[device].ring.control) gpu_ring_prepare(log, device);
         CUresult result = driver.cuDevicePrimaryCtxRetain(&context, device);
         if (result) status = report_not_logged(log, device, driver_error_text(result));
@@ -220,7 +222,7 @@ static void report_latecomers(session *log) {
             "it came into use after warplog_open, or was reset, and warplog_attach was not called");
         attach(log, context);
     }
-    FOR_EACH_ATTACHMENT(a) {
+    FOR_EACH_ATTACHMENT (a) {
         const char *filled;
         if (!enter(a)) continue;
         warplog_status status = fill_units(log, a, &filled);
@@ -252,12 +254,13 @@ static void wait_for(session *log, attachment *a) {
 void gpus_settle(session *log) {
     if (!driver_load(true) || !device_count()) return;
     visit saved = begin_visit();
-    FOR_EACH_ATTACHMENT(a) if (log->open && enter(a)) wait_for(log, a);
+    FOR_EACH_ATTACHMENT (a)
+        if (log->open && enter(a)) wait_for(log, a);
     if (log->open) {
         drop_dead_contexts(log);
         report_latecomers(log);
-        FOR_EACH_ATTACHMENT(a)
-        if (enter(a)) gpu_ring_set_clock(&rings[a->device], log, a->device, a->units.stream);
+        FOR_EACH_ATTACHMENT (a)
+            if (enter(a)) gpu_ring_set_clock(&rings[a->device], log, a->device, a->units.stream);
     }
     end_visit(saved);
 }
@@ -265,7 +268,8 @@ void gpus_settle(session *log) {
 void gpus_set_levels(session *log) {
     if (!driver_load(true) || !device_count()) return;
     visit saved = begin_visit();
-    FOR_EACH_ATTACHMENT(a) if (enter(a)) units_set_levels(&a->units, log->levels, NULL);
+    FOR_EACH_ATTACHMENT (a)
+        if (enter(a)) units_set_levels(&a->units, log->levels, NULL);
     end_visit(saved);
 }
 
@@ -273,22 +277,28 @@ void gpus_close(void) {
     new_epoch();
     if (!driver_load(true) || !device_count()) return;
     visit saved = begin_visit();
-    FOR_EACH_ATTACHMENT(a) {
-        if (enter(a)) {
-            // A kernel that another thread has just launched may still be in the ring.
-            units_set_levels(&a->units, 0, NULL);
-            driver.cuCtxSynchronize();
-        }
+    bool in_use = false;
+    FOR_EACH_ATTACHMENT (a) {
+        if (!enter(a)) continue;
+        // A kernel that another thread has just launched may still be in the ring.
+        units_set_levels(&a->units, 0, NULL);
+        in_use |= driver.cuCtxSynchronize() == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
+    FOR_EACH_ATTACHMENT (a) {
         if (is_alive(a) && a->units.stream) driver.cuStreamDestroy(a->units.stream);
         vacate(a);
     }
-    for (CUdevice device = 0; device < MAX_DEVICES; ++device) gpu_ring_destroy(&rings[device]);
+    for (CUdevice device = 0; device < MAX_DEVICES; ++device) {
+        // During a capture there is no waiting for kernels, so their rings must stay mapped.
+        if (in_use) rings[device] = (gpu_ring){0};
+        gpu_ring_destroy(&rings[device]);
+    }
     end_visit(saved);
 }
 
 void gpus_forget_in_child(void) {
     new_epoch();
-    FOR_EACH_ATTACHMENT(a) vacate(a);
+    FOR_EACH_ATTACHMENT (a) vacate(a);
     for (CUdevice device = 0; device < MAX_DEVICES; ++device) {
         shared_memory_abandon(&rings[device].shared);
         rings[device] = (gpu_ring){0};
@@ -296,15 +306,18 @@ void gpus_forget_in_child(void) {
 }
 
 void warplog_detail_add_unit(const warplog_unit *unit) {
-    session *log = session_lock();
+    warplog_status status = units_add(unit);
     new_epoch();
-    if (!session_remember(log, units_add(unit)) && log->open) {
+    session *log = session_lock_within(5000);
+    if (!log) return; // the next attach or flush fills it
+    if (!session_remember(log, status) && log->open) {
         bool attached = false;
-        FOR_EACH_ATTACHMENT(a) attached = true;
+        FOR_EACH_ATTACHMENT (a) attached = true;
         if (attached) {
             const char *filled;
             visit saved = begin_visit();
-            FOR_EACH_ATTACHMENT(a) if (enter(a)) fill_units(log, a, &filled);
+            FOR_EACH_ATTACHMENT (a)
+                if (enter(a)) fill_units(log, a, &filled);
             end_visit(saved);
         } else if (!unit->passive) {
             attach_current(log);
@@ -314,9 +327,9 @@ void warplog_detail_add_unit(const warplog_unit *unit) {
 }
 
 void warplog_detail_remove_unit(const warplog_unit *unit) {
-    session_lock();
     units_remove(unit);
-    session_unlock();
+    // Lets a fill that is under way leave the unit's code.
+    if (session_lock_within(200)) session_unlock();
 }
 
 static warplog_status bind_module(session *log, CUmodule module) {
@@ -342,7 +355,7 @@ warplog_status warplog_unbind_module(void *module) {
     session_lock();
     if (module && driver_load(true) && device_count()) {
         visit saved = begin_visit();
-        FOR_EACH_ATTACHMENT(a) {
+        FOR_EACH_ATTACHMENT (a) {
             if (!enter(a)) continue;
             driver.cuCtxSynchronize(); // its kernels that are still queued have yet to log
             units_set_levels(&a->units, 0, module);

@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -121,4 +122,9 @@ void warplog_detail_write(const warplog_site *site, const char *argument_text, v
     else
         warplog_atomic_add(&host->ring.control->progress.dropped_without_site, 1);
     errno = saved_errno;
+}
+
+void warplog_detail_abort(const char *file, int line, const char *argument_text) {
+    dprintf(STDERR_FILENO, "%s:%d: WARPLOG_ASSERT(%s) failed\n", file, line, argument_text);
+    abort();
 }

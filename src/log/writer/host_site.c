@@ -1,11 +1,30 @@
 #include "host_site.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <warplog/detail/conversion.h>
 #include <warplog/detail/description.h>
 
-// Sites are kept for good: a thread may be using one while its library is unloaded.
-static host_site *newest;
+enum { PAGES_BYTES = 256 << 10 };
+
+typedef struct site_pages {
+    size_t used, bytes;
+} site_pages;
+
+// Zeroed memory that is kept for good, since a thread may be using a site while its library is
+// unloaded. It is not from malloc, because a site's first use may be in a crash handler.
+static void *allocate(size_t bytes) {
+    static site_pages *newest;
+    bytes = (bytes + 15) / 16 * 16;
+    site_pages *pages = __atomic_load_n(&newest, __ATOMIC_ACQUIRE);
+    size_t start = pages ? __atomic_fetch_add(&pages->used, bytes, __ATOMIC_RELAXED) : 0;
+    if (pages && start + bytes <= pages->bytes) return (char *)pages + start;
+    site_pages fresh = {sizeof fresh + bytes, PAGES_BYTES + bytes};
+    pages = mmap(NULL, fresh.bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return NULL;
+    *pages = fresh;
+    __atomic_store_n(&newest, pages, __ATOMIC_RELEASE);
+    return pages + 1;
+}
 
 static host_field plan_field(const warplog_site *site, warplog_field *field, int index) {
     static const warplog_type character = {"char", WARPLOG_KIND_CHAR, 1, 1, 1, 0, NULL};
@@ -43,7 +62,7 @@ const host_site *host_site_prepare(const warplog_site *site, const char *argumen
 
     size_t plan_bytes = site->field_count * sizeof *plans;
     host_site *made =
-        calloc(1, sizeof head + plan_bytes + 4 * warplog_words_of_bytes(measure.bytes));
+        allocate(sizeof head + plan_bytes + 4 * warplog_words_of_bytes(measure.bytes));
     if (!made) return NULL;
     void *description = made->fields + site->field_count;
     head.ring_site = (warplog_ring_site){warplog_key_of(measure.hash), description, measure.bytes,
@@ -53,10 +72,5 @@ const host_site *host_site_prepare(const warplog_site *site, const char *argumen
     warplog_describe_for_ring(description, argument_text, &planned);
 
     void *winner = __sync_val_compare_and_swap(prepared, NULL, made);
-    if (winner) {
-        free(made);
-        return winner;
-    }
-    made->older = __atomic_exchange_n(&newest, made, __ATOMIC_RELAXED);
-    return made;
+    return winner ? winner : made;
 }

@@ -3,6 +3,7 @@
 #include <warplog/warplog.h>
 
 #include <cstring>
+#include <unistd.h>
 
 #include "kernels.h"
 
@@ -54,7 +55,9 @@ warplog_status launch_mark(cudaStream_t stream, scope_mark mark) {
     if (warplog_status status = warplog_attach()) return status;
     if (capturing && mark.kind == WARPLOG_MARK_SCOPE_BEGIN)
         mark.capture = __atomic_add_fetch(&captures, 1, __ATOMIC_RELAXED);
-    mark.stream = (warplog_u64)stream;
+    // One handle stands for every thread's own stream.
+    mark.stream =
+        stream == cudaStreamPerThread ? (warplog_u64)gettid() << 8 | 2 : (warplog_u64)stream;
     void *arguments[] = {&mark};
     return check(cudaLaunchKernel(mark_scope, 1, 1, arguments, 0, stream), "mark a scope");
 }

@@ -18,14 +18,32 @@
 static session the_session;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static int exit_status = -1;
+static unsigned default_logs; // opened by this process under the default name
+
+// A thread that was cancelled with the lock would keep it for ever.
+static _Thread_local struct { int depth, cancel_state; } holding;
+
+static session *hold(void) {
+    if (holding.depth++ == 0) pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holding.cancel_state);
+    return &the_session;
+}
 
 session *session_lock(void) {
     pthread_mutex_lock(&lock);
-    return &the_session;
+    return hold();
+}
+
+session *session_lock_within(int ms) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long ns = until.tv_nsec + ms % 1000 * 1000000L;
+    until = (struct timespec){until.tv_sec + ms / 1000 + ns / 1000000000, ns % 1000000000};
+    return pthread_mutex_timedlock(&lock, &until) ? NULL : hold();
 }
 
 void session_unlock(void) {
     pthread_mutex_unlock(&lock);
+    if (--holding.depth == 0) pthread_setcancelstate(holding.cancel_state, &holding.cancel_state);
 }
 
 warplog_status session_remember(session *log, warplog_status status) {
@@ -61,6 +79,7 @@ static void finish(session *log, const char *ending) {
 // The parent's threads are gone, and with them whoever held the lock.
 static void forget_in_child(void) {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    default_logs = 0;
     host_forget_in_child();
     gpus_forget_in_child();
     if (the_session.open) release(&the_session);
@@ -74,7 +93,7 @@ static void keep_exit_status(int status, void *unused) {
 // This runs after the program's own exit handlers and destructors, which may still log. If another
 // thread is stuck holding the lock, the collector finishes the file once the process is gone.
 __attribute__((destructor)) static void finish_at_exit(void) {
-    if (pthread_mutex_trylock(&lock)) return;
+    if (!session_lock_within(200)) return;
     char ending[64] = "exited without closing the log";
     if (exit_status >= 0)
         snprintf(ending, sizeof ending, "exited with status %d, without closing the log",
@@ -127,8 +146,10 @@ static warplog_status start_collector(session *log) {
 
     // The file comes last, so that an open which fails leaves an earlier log where it is.
     output_file file;
-    warplog_status status =
-        output_name(*out ? out : "warplog-%p.wlog", &start->identity, request.text);
+    char default_name[40] = "warplog-%p.wlog";
+    if (!*out && default_logs++)
+        snprintf(default_name, sizeof default_name, "warplog-%%p-%u.wlog", default_logs);
+    warplog_status status = output_name(*out ? out : default_name, &start->identity, request.text);
     if (!status) status = link_start(&log->link);
     if (!status) status = host_open(&log->settings, &log->link);
     if (!status)
@@ -193,7 +214,11 @@ warplog_status warplog_flush(void) {
 }
 
 static warplog_status close_log(bool waits) {
-    session *log = session_lock();
+    session *log = waits ? session_lock() : session_lock_within(2000);
+    if (!log)
+        return warplog_fail(WARPLOG_BAD_STATE,
+                            "another thread is held up in a warplog call; the log goes on, and is "
+                            "finished when the program ends");
     warplog_status status = WARPLOG_OK;
     if (waits ? settle(log) : log->open) {
         if (waits) gpus_close();

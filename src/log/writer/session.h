@@ -18,6 +18,9 @@ typedef struct session {
 
 // The lock is recursive, since loading a library under it can register a unit.
 session *session_lock(void);
+// For callers that must not hang: the holder may be behind a hung GPU, or be waiting for the
+// dynamic loader. NULL if the time runs out.
+session *session_lock_within(int ms);
 void session_unlock(void);
 
 // Keeps `status` and the last error, if it is the first failure, and returns it.

@@ -1,16 +1,25 @@
 #include "units.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct unit_entry {
     struct unit_entry *next;
     const warplog_unit *unit; // or else:
     CUmodule module;
+    atomic_bool removed;
     unsigned long long module_context_id;
     CUdeviceptr copies[MAX_CONTEXTS]; // 0 until filled
 } unit_entry;
 
-static unit_entry *entries;
+// Entries are added at the front and marked as removed with no lock. They are never unlinked, so
+// any thread can walk the list; a module takes over the entry of a removed one.
+static unit_entry *_Atomic entries;
+
+#define FOR_EACH_ENTRY(entry)                                     \
+    for (unit_entry *entry = entries; entry; entry = entry->next) \
+        if (!entry->removed)
 
 static bool is_entry_of(const unit_entry *entry, const void *unit) {
     return (entry->unit ? (const void *)entry->unit : entry->module) == unit;
@@ -20,36 +29,39 @@ static bool is_passive(const unit_entry *entry) {
     return entry->unit && entry->unit->passive;
 }
 
-static warplog_status add(unit_entry entry) {
-    entry.next = entries;
-    unit_entry *added = malloc(sizeof *added);
-    if (!added) return warplog_fail(WARPLOG_NO_MEMORY, "no memory to register a unit");
-    *added = entry;
-    entries = added;
-    return WARPLOG_OK;
-}
-
 warplog_status units_add(const warplog_unit *unit) {
-    return add((unit_entry){.unit = unit});
+    unit_entry *added = calloc(1, sizeof *added);
+    if (!added) return warplog_fail(WARPLOG_NO_MEMORY, "no memory to register a unit");
+    added->unit = unit;
+    added->removed = !unit;
+    added->next = entries;
+    while (!atomic_compare_exchange_weak(&entries, &added->next, added)) {
+    }
+    return WARPLOG_OK;
 }
 
 warplog_status units_add_module(CUmodule module, unsigned long long context_id) {
     units_remove(module);
-    return add((unit_entry){.module = module, .module_context_id = context_id});
+    for (warplog_status status = WARPLOG_OK; !status; status = units_add(NULL)) {
+        for (unit_entry *entry = entries; entry; entry = entry->next) {
+            if (!entry->removed || entry->unit) continue;
+            entry->module = module;
+            entry->module_context_id = context_id;
+            memset(entry->copies, 0, sizeof entry->copies);
+            entry->removed = false;
+            return WARPLOG_OK;
+        }
+    }
+    return WARPLOG_NO_MEMORY;
 }
 
 void units_remove(const void *unit) {
-    for (unit_entry **link = &entries; *link; link = &(*link)->next) {
-        unit_entry *entry = *link;
-        if (!is_entry_of(entry, unit)) continue;
-        *link = entry->next;
-        free(entry);
-        return;
-    }
+    FOR_EACH_ENTRY (entry)
+        if (is_entry_of(entry, unit)) entry->removed = true;
 }
 
 bool units_want_gpu(void) {
-    for (const unit_entry *entry = entries; entry; entry = entry->next)
+    FOR_EACH_ENTRY (entry)
         if (!is_passive(entry)) return true;
     return false;
 }
@@ -84,7 +96,7 @@ warplog_status units_fill(const unit_context *context, const warplog_ring *ring,
                           const char **filled) {
     warplog_status status = WARPLOG_OK;
     *filled = NULL;
-    for (unit_entry *entry = entries; entry; entry = entry->next) {
+    FOR_EACH_ENTRY (entry) {
         if (entry->copies[context->index] ||
             (entry->module && entry->module_context_id != context->id))
             continue;
@@ -98,11 +110,11 @@ warplog_status units_fill(const unit_context *context, const warplog_ring *ring,
 
 void units_set_levels(const unit_context *context, warplog_u32 levels, const void *only) {
     const warplog_ring ring = {.levels = levels};
-    for (const unit_entry *entry = entries; entry; entry = entry->next)
+    FOR_EACH_ENTRY (entry)
         if (entry->copies[context->index] && (!only || is_entry_of(entry, only)))
             copy_part(entry->copies[context->index], &ring, 0, sizeof levels, context->stream);
 }
 
 void units_forget(int index) {
-    for (unit_entry *entry = entries; entry; entry = entry->next) entry->copies[index] = 0;
+    FOR_EACH_ENTRY (entry) entry->copies[index] = 0;
 }

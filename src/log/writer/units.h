@@ -16,6 +16,7 @@ typedef struct unit_context {
     CUstream stream;
 } unit_context;
 
+// This and units_remove need no lock.
 warplog_status units_add(const warplog_unit *unit);
 warplog_status units_add_module(CUmodule module, unsigned long long context_id);
 
