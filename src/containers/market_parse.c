@@ -31,9 +31,10 @@ __attribute__((format(printf, 2, 3))) static void complain(const parser *p, cons
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    for (char *c = message; *c; ++c)
-        if (*c < ' ' || *c > '~') *c = '?';
-    warplog_fail(WARPLOG_BAD_FILE, "%s:%lld: %s", p->path, p->line, message);
+    char shown[4 * sizeof message], *to = shown;
+    for (const char *c = message; *c; ++c)
+        to += sprintf(to, *c < ' ' || *c > '~' ? "\\x%02x" : "%c", (unsigned char)*c);
+    warplog_fail(WARPLOG_BAD_FILE, "%s:%lld: %s", p->path, p->line, shown);
 }
 #define MALFORMED(p, ...) (complain(p, __VA_ARGS__), WARPLOG_BAD_FILE)
 
@@ -111,6 +112,10 @@ static int word_bytes(const char *word) {
 static warplog_status refuse_word(const parser *p, const char *what) {
     int bytes = word_bytes(p->at);
     if (!bytes) return MALFORMED(p, "the line ends where its %s should be", what);
+    if (memchr(p->at, 0, (size_t)bytes))
+        return MALFORMED(p, "the line holds a zero byte, so this is no text file");
+    if (memmem(p->at, (size_t)bytes, "\xc2\xa0", 2))
+        return MALFORMED(p, "the line holds a no-break space; use plain spaces");
     const char *hint = memchr(p->at, ',', (size_t)bytes) || memchr(p->at, ';', (size_t)bytes)
                            ? "; use a decimal point, not a comma, and spaces between numbers"
                            : "";

@@ -37,7 +37,7 @@ static void malformed_files_name_their_line(void **state) {
         {"2 2 1\n1 1 1\n", "A.mtx:1: no Matrix Market banner"},
         {"\x1f\x8b\x08", "compressed"},
         {"%%MatrixMarket matrix coordinate complex general\n", "A.mtx:1: complex values"},
-        {"%%MatrixMarket matrix coordinate real \x1b[2J\n", "'?[2J' is no symmetry"},
+        {"%%MatrixMarket matrix coordinate real \x1b[2J\n", "'\\x1b[2J' is no symmetry"},
         {BANNER, "ends before its size line"},
         {BANNER "2 2\n", "A.mtx:2: the line ends where its entry count should be"},
         {BANNER "2 -2 0\n", "A.mtx:2: a size is negative"},

@@ -7,36 +7,59 @@
 
 #include <stdint.h>
 
-// Indices are held to their range, so that a structure changed behind its owner's back gives wrong
-// numbers and no fault. The test is a branch that is never taken.
-#define DEFINE_PRODUCTS(real, index)                                                           \
-    static void rows_##real##_##index(const csr_arrays *a, const real *x, warplog_index first, \
-                                      int count, double *sums) {                               \
-        const index *columns = a->columns, *ends = (const index *)a->offsets + first + 1;      \
-        const real *values = a->values;                                                        \
-        uint64_t cols = (uint64_t)a->cols, nnz = (uint64_t)a->nnz;                             \
-        uint64_t k = (uint64_t)csr_offset(a, first);                                           \
-        for (int row = 0; row < count; ++row) {                                                \
-            uint64_t end = ends[row] < nnz ? ends[row] : nnz;                                  \
-            double even = 0, odd = 0;                                                          \
-            for (; k + 1 < end && columns[k] < cols && columns[k + 1] < cols; k += 2) {        \
-                even += (double)values[k] * x[columns[k]];                                     \
-                odd += (double)values[k + 1] * x[columns[k + 1]];                              \
-            }                                                                                  \
-            if (k < end && columns[k] < cols) even += (double)values[k] * x[columns[k]];       \
-            sums[row] = even + odd;                                                            \
-            k = end;                                                                           \
-        }                                                                                      \
-    }                                                                                          \
-    static void columns_##real##_##index(const csr_arrays *a, const real *x, double *sums) {   \
-        const index *columns = a->columns, *ends = (const index *)a->offsets + 1;              \
-        const real *values = a->values;                                                        \
-        uint64_t cols = (uint64_t)a->cols, nnz = (uint64_t)a->nnz, k = 0;                      \
-        for (warplog_index row = 0, rows = a->rows; row < rows; ++row) {                       \
-            double factor = x[row];                                                            \
-            uint64_t end = ends[row] < nnz ? ends[row] : nnz;                                  \
-            for (; k < end && columns[k] < cols; ++k) sums[columns[k]] += values[k] * factor;  \
-        }                                                                                      \
+// A structure that was changed behind its owner's back must give wrong numbers and no fault.
+// Checking a chunk of rows as a whole costs less than checking each index, and warms the cache.
+#define DEFINE_CHECK(index)                                                                     \
+    VECTORIZED static bool sound_##index(const csr_arrays *a, warplog_index first, int count) { \
+        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;        \
+        index falls = offsets[count] > (index)a->nnz, largest = 0;                              \
+        for (int row = 0; row < count; ++row) falls |= offsets[row] > offsets[row + 1];         \
+        if (falls) return false;                                                                \
+        for (size_t k = offsets[0], end = offsets[count]; k < end; ++k)                         \
+            largest = columns[k] > largest ? columns[k] : largest;                              \
+        return largest < (index)a->cols;                                                        \
+    }
+DEFINE_CHECK(uint32_t)
+DEFINE_CHECK(uint64_t)
+
+// The hardware's prefetcher does not run far enough ahead of one core.
+enum { AHEAD = 256 };
+#define FETCH_AHEAD(array, k) \
+    __builtin_prefetch((const void *)((uintptr_t)((array) + (k)) + AHEAD * sizeof(double)))
+
+#define DEFINE_PRODUCTS(real, index)                                                              \
+    static void rows_##real##_##index(const csr_arrays *a, const real *x, warplog_index first,    \
+                                      int count, double *sums) {                                  \
+        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
+        const real *values = a->values;                                                           \
+        if (!sound_##index(a, first, count)) {                                                    \
+            memset(sums, 0, (size_t)count * sizeof *sums);                                        \
+            return;                                                                               \
+        }                                                                                         \
+        for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
+            size_t end = offsets[row + 1];                                                        \
+            double even = 0, odd = 0;                                                             \
+            FETCH_AHEAD(values, k);                                                               \
+            for (; k + 1 < end; k += 2) {                                                         \
+                even += (double)values[k] * x[columns[k]];                                        \
+                odd += (double)values[k + 1] * x[columns[k + 1]];                                 \
+            }                                                                                     \
+            if (k < end) even += (double)values[k] * x[columns[k]];                               \
+            sums[row] = even + odd;                                                               \
+            k = end;                                                                              \
+        }                                                                                         \
+    }                                                                                             \
+    static void columns_##real##_##index(const csr_arrays *a, const real *x, warplog_index first, \
+                                         int count, double *sums) {                               \
+        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
+        const real *values = a->values;                                                           \
+        if (!sound_##index(a, first, count)) return;                                              \
+        for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
+            double factor = x[first + row];                                                       \
+            FETCH_AHEAD(values, k);                                                               \
+            for (size_t end = offsets[row + 1]; k < end; ++k)                                     \
+                sums[columns[k]] += values[k] * factor;                                           \
+        }                                                                                         \
     }
 DEFINE_PRODUCTS(float, uint32_t)
 DEFINE_PRODUCTS(float, uint64_t)
@@ -140,7 +163,8 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
         void *sums;
         TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
         memset(sums, 0, (size_t)rows * sizeof(double));
-        FOR_TYPES(columns, a, job->x, sums);
+        for (warplog_index first = 0; first < a->rows; first += CHUNK)
+            FOR_TYPES(columns, a, job->x, first, (int)smaller(CHUNK, a->rows - first), sums);
         work.column_sums = sums;
     }
     part found;
