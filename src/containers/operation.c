@@ -6,16 +6,19 @@
 
 const trace silent_trace = {.flags = TRACE_SILENT};
 
-static void keep_end(char *to, size_t room, const char *text) {
+// Returns the length that is kept.
+static int keep_end(char *to, size_t room, const char *text) {
     size_t length = strlen(text), cut = length < room ? 0 : length - (room - 1);
     memcpy(to, text + cut, length - cut + 1);
     if (cut) memset(to, '.', 3);
+    return (int)(length - cut);
 }
 
 warplog_status operation_begin(operation *op, warplog_call call, const char *name, bool waits) {
     *op = (operation){.context = call.context, .about.line = call.line};
-    keep_end(op->about.op, sizeof op->about.op, name);
-    keep_end(op->about.file, sizeof op->about.file, call.file ? call.file : "");
+    op->about.op_length = keep_end(op->about.op, sizeof op->about.op, name);
+    op->about.file_length =
+        keep_end(op->about.file, sizeof op->about.file, call.file ? call.file : "");
     if (!call.context) return REFUSE(op, "the context is NULL");
     op->backend = call.context->backend;
     op->about.context = call.context->number;

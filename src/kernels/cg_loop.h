@@ -2,8 +2,8 @@
 // step. The residual is kept scaled by a power of two that brings b near 1, so that its squares
 // neither overflow nor vanish.
 //
-// The including file defines CG_FUNCTION, the type cg_work, and these, whose results are the same
-// for every caller:
+// The including file defines CG_FUNCTION, CG_KEPT for variables that outlast a product, the type
+// cg_work, and these, whose results are the same for every caller:
 //
 //   cg_product(work, v)                     q = A v, and returns v . q
 //   cg_sweep(work, pass, alpha, beta, step) runs one of the passes below over all elements
@@ -23,13 +23,14 @@ CG_FUNCTION warplog_cg_result cg_solve(cg_work *work, const cg_job *job, bool is
         cg_sweep(work, CG_CLEAR, 0, 0, 0);
         return result;
     }
-    double scale = is_finite(largest) ? ldexp(1.0, -(int)fmax(logb(largest), -1000.0)) : 1;
+    CG_KEPT double scale = is_finite(largest) ? ldexp(1.0, -(int)fmax(logb(largest), -1000.0)) : 1;
     cg_sums sums = cg_sweep(work, CG_PREPARE, scale, 0, 0);
-    double length_b = sqrt(sums.squares), best = INFINITY, rz = 0;
+    CG_KEPT double length_b = sqrt(sums.squares), best = INFINITY, rz = 0;
     // Far below the precision the recurrence says nothing, and would only underflow.
-    double believable = fmax(job->tolerance, is_double ? 1e-18 : 1e-9);
-    warplog_index unusable = (warplog_index)sums.other; // twice (rows - row), plus 1 if negative
-    int idle_restarts = 0;
+    CG_KEPT double believable = fmax(job->tolerance, is_double ? 1e-18 : 1e-9);
+    CG_KEPT warplog_index unusable =
+        (warplog_index)sums.other; // twice (rows - row), plus 1 if negative
+    CG_KEPT int idle_restarts = 0;
 
     // A check recomputes the residual from x. Every stop goes through one, and only a check can
     // find convergence. Where it does not, the iteration restarts from the true residual.

@@ -35,10 +35,12 @@ WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) 
     to->digest = of->digest;
 }
 
-#define TRACE_FIELDS                                                          \
-    WARPLOG_AS(op, about->op), WARPLOG_AS(context, about->context), sequence, \
-        WARPLOG_AS(file, about->file), WARPLOG_AS(line, about->line),         \
-        WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),      \
+#define TRACE_FIELDS                                                      \
+    WARPLOG_AS(op, WARPLOG_ARRAY(about->op, about->op_length)),           \
+        WARPLOG_AS(context, about->context), sequence,                    \
+        WARPLOG_AS(file, WARPLOG_ARRAY(about->file, about->file_length)), \
+        WARPLOG_AS(line, about->line),                                    \
+        WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),  \
         WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, about->input_count)))
 
 // Expands TRACE_FIELDS before the site counts its arguments.

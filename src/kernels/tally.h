@@ -94,11 +94,23 @@ WARPLOG_INLINE void totals_merge(totals *into, const totals *more) {
         into->words[i] = member_merge(totals_member(i), into->words[i], more->words[i]);
 }
 
-// An element's share of the digest. Both salts are odd, so no change of one half goes unseen, and
+// One instruction on a GPU, which its compiler would make three by reordering the sums.
+WARPLOG_INLINE warplog_u64 multiply_add(warplog_u32 a, warplog_u32 b, warplog_u64 sum) {
+#ifdef __CUDA_ARCH__
+    asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
+    return sum;
+#else
+    return sum + (warplog_u64)a * b;
+#endif
+}
+
+// Adds an element to a digest. Both salts are odd, so no change of one half goes unseen, and
 // the low half's is not linear in the index, so changes that mirror each other do not cancel.
-WARPLOG_INLINE warplog_u64 digest_term(warplog_u32 low, warplog_u32 high, warplog_u32 index) {
+WARPLOG_INLINE warplog_u64 digest_add(warplog_u64 digest, warplog_u64 bits, bool is_wide,
+                                      warplog_u32 index) {
     warplog_u32 salt = index * 0x9e3779b2u + 0x85ebca6bu;
-    return (warplog_u64)low * (warplog_u32)(salt * salt) + (warplog_u64)high * salt;
+    digest = multiply_add((warplog_u32)bits, salt * salt, digest);
+    return is_wide ? multiply_add((warplog_u32)(bits >> 32), salt, digest) : digest;
 }
 
 // Whether a plain sum of squares has lost nothing. It is false of a NaN.
@@ -132,7 +144,7 @@ WARPLOG_INLINE void tally_add_one(tally *to, double value, bool is_double, warpl
     warplog_u32 narrow_bits;
     memcpy(&narrow_bits, &narrow, sizeof narrow_bits);
     warplog_u64 bits = is_double ? bits_of_double(value) : narrow_bits;
-    to->digest += digest_term((warplog_u32)bits, (warplog_u32)(bits >> 32), (warplog_u32)index);
+    to->digest = digest_add(to->digest, bits, is_double, (warplog_u32)index);
     tally_add_carefully(to, is_double ? value : (double)narrow, index, 0);
 }
 

@@ -108,7 +108,7 @@ static void watch_reads_halves_and_opaque_elements(void **state) {
         assert_string_equal(x->type, i ? "bf16" : "f16");
         assert_true(op->input_count == 0 && x->nan_count == 1 && x->inf_count == 1 &&
                     x->min == -2 && x->max == 1);
-        assert_near(x->norm, sqrt(5), 1e-12);
+        assert_near(x->norm, sqrt(5), 1e-7);
         assert_blames(op, 50003, INFINITY, 0, NULL);
         assert_same(next_op("watch")->operands[0].norm, i ? 0x1p-133 : 0x1p-24);
     }

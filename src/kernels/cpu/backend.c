@@ -3,6 +3,7 @@
 
 #include "kernels/report.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -15,6 +16,17 @@ typedef struct cpu_state {
     double mailbox;
 } cpu_state;
 
+// OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
+static bool is_forked;
+
+static void note_fork(void) {
+    is_forked = true;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
 void cpu_run(part_function *function, const void *job, warplog_index count, warplog_index work,
              part *found) {
     int parts = (int)smaller(smaller(work / PART_WORK, count), CPU_MAX_PARTS);
@@ -25,7 +37,7 @@ void cpu_run(part_function *function, const void *job, warplog_index count, warp
         return;
     }
     part each[CPU_MAX_PARTS];
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) if (!is_forked)
     for (int i = 0; i < parts; ++i) {
         part own = {.all = found->all, .number = (unsigned)i};
         function(job, count * i / parts, count * (i + 1) / parts, &own);

@@ -88,6 +88,7 @@ static void cg_log_iteration(cg_work *work, const warplog_cg_result *result, dou
 }
 
 #define CG_FUNCTION static
+#define CG_KEPT
 #include "kernels/cg_loop.h"
 
 warplog_status cpu_cg(warplog_context *context, const trace *about, const cg_job *job) {

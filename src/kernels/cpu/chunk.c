@@ -73,11 +73,11 @@ const double *chunk_widen(warplog_element type, const void *elements, int count,
     return buffer->f64;
 }
 
-#define ADD_DIGEST(bits_type)                                                               \
-    for (int i = 0; i < count; ++i) {                                                       \
-        bits_type bits;                                                                     \
-        memcpy(&bits, elements + (size_t)i * sizeof bits, sizeof bits);                     \
-        digest += digest_term((uint32_t)bits, (uint32_t)((uint64_t)bits >> 32), start + i); \
+#define ADD_DIGEST(bits_type)                                           \
+    for (int i = 0; i < count; ++i) {                                   \
+        bits_type bits;                                                 \
+        memcpy(&bits, elements + (size_t)i * sizeof bits, sizeof bits); \
+        digest = digest_add(digest, bits, sizeof bits == 8, start + i); \
     }
 
 VECTORIZED static uint64_t digest_of(const char *elements, warplog_index bytes, uint32_t start,

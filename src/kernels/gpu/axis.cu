@@ -1,5 +1,5 @@
-// Sums along an axis, and transposition.
-#include "health.cuh"
+// Sums along an axis.
+#include "meter.cuh"
 #include "packs.cuh"
 
 namespace {
@@ -17,7 +17,7 @@ struct sum_pass {
 };
 
 template <class T>
-__device__ __forceinline__ void deliver(probe &side, meter<T> &health, const axis_job &job,
+__device__ __forceinline__ void deliver(probe &side, meter<T, false> &health, const axis_job &job,
                                         const sum_pass &pass, warplog_index part,
                                         warplog_index line, double sum) {
     if (pass.parts > 1) {
@@ -25,7 +25,7 @@ __device__ __forceinline__ void deliver(probe &side, meter<T> &health, const axi
         return;
     }
     *reinterpret_cast<T *>(job.out.data + line * job.out.pitch_bytes) = (T)sum;
-    if (side.traced) health.add(side, (T)sum, line);
+    if (side.traced) health.add_one(side, (T)sum, true, line);
 }
 
 __device__ __noinline__ void report_sums(workspace *memory, const trace *about,
@@ -49,7 +49,7 @@ struct place {
 // Loads DEPTH packs of neighbours, a step apart, and hands each element to `add` with its place in
 // its pack.
 template <class T, class Add>
-__device__ __forceinline__ void read_packs(probe &side, meter<T> &health, bool metered,
+__device__ __forceinline__ void read_packs(probe &side, meter<T, false> &health, bool metered,
                                            const sum_pass &pass, place first, int step_rows,
                                            int step_cols, place end, Add add) {
     const char *address = pass.x.data + first.row * pass.x.pitch_bytes + first.col * (int)sizeof(T);
@@ -81,7 +81,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void sum_rows(const __grid_const
                                                               const sum_pass pass) {
     rare_values rare;
     probe side(about, memory, rare);
-    meter<T> out_health(0), x_health(1);
+    meter<T, false> out_health(0), x_health(1);
     int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1);
     warplog_index items = pass.rows * pass.parts;
     for (warplog_index item = grid_thread() >> pass.across_shift;
@@ -112,8 +112,8 @@ __global__ __launch_bounds__(THREADS,
     __shared__ double sums[PACK<T>][THREADS];
     rare_values rare;
     probe side(about, memory, rare);
-    meter<Out> out_health(0);
-    meter<T> x_health(1);
+    meter<Out, false> out_health(0);
+    meter<T, false> x_health(1);
     bool metered = side.traced && !(about.flags & TRACE_RESUME);
     int across = 1 << pass.across_shift, down = THREADS >> pass.across_shift;
     warplog_index bands = divide_up(pass.cols, across * PACK<T>);
@@ -177,91 +177,6 @@ int lay_out_rows(const warplog_context *context, sum_pass *pass, int width) {
     return blocks_for(context, pass->rows * pass->parts, THREADS >> pass->across_shift, RESIDENT);
 }
 
-// A tile has this many elements for each thread, and is square unless the matrix is narrower.
-constexpr int TILE_DEPTH = 16, TILE_SHIFT = 12, TRANSPOSE_RESIDENT = 3;
-static_assert(THREADS * TILE_DEPTH == 1 << TILE_SHIFT);
-
-// A thread's elements in a tile that is 2^shift wide, and lies at (first_row, first_col).
-struct tile_side {
-    warplog_index first_row, first_col;
-    int rows, cols, shift; // of the part that is inside the matrix
-
-    __device__ __forceinline__ int row(int i) const {
-        return (i * THREADS + threadIdx.x) >> shift;
-    }
-    __device__ __forceinline__ int col(int i) const {
-        return (i * THREADS + threadIdx.x) & ((1 << shift) - 1);
-    }
-    __device__ __forceinline__ bool has(int i) const {
-        return row(i) < rows && col(i) < cols;
-    }
-    template <class T>
-    __device__ __forceinline__ T *in(const region &memory, int i) const {
-        char *corner = memory.data + first_row * memory.pitch_bytes + first_col * sizeof(T);
-        return reinterpret_cast<T *>(corner + (unsigned)row(i) * (warplog_u64)memory.pitch_bytes) +
-               col(i);
-    }
-    // A whole tile goes to the meter in fours.
-    template <class T>
-    __device__ __forceinline__ void measure(probe &side, meter<T> &health, warplog_index width,
-                                            const T (&elements)[TILE_DEPTH]) const {
-#pragma unroll
-        for (int first = 0; first < TILE_DEPTH; first += 4) {
-            unsigned present = 0;
-            T four[4];
-#pragma unroll
-            for (int j = 0; j < 4; ++j) {
-                present |= has(first + j) << j;
-                four[j] = has(first + j) ? elements[first + j] : 0;
-            }
-            health.add_where(
-                side, four, [=](int j) { return present >> j & 1; },
-                [&](int j) {
-                    return first_row * width + first_col + row(first + j) * width + col(first + j);
-                });
-        }
-    }
-};
-
-template <class T>
-__global__ __launch_bounds__(THREADS,
-                             TRANSPOSE_RESIDENT) void transpose(const __grid_constant__ trace about,
-                                                                workspace *memory,
-                                                                const axis_job job, int col_shift) {
-    __shared__ T tile[(1 << TILE_SHIFT) + (1 << TILE_SHIFT) / 64];
-    auto cell = [&](int row, int col) -> T & {
-        int place = (row << col_shift) + col;
-        return tile[place + place / 64];
-    };
-    rare_values rare;
-    probe side(about, memory, rare);
-    meter<T> out_health(0), x_health(1);
-    int row_shift = TILE_SHIFT - col_shift;
-    warplog_index across = divide_up(job.size.cols, 1 << col_shift);
-    warplog_index tiles = across * divide_up(job.size.rows, 1 << row_shift);
-    for (warplog_index t = blockIdx.x; t < tiles; t += gridDim.x) {
-        warplog_index row = t / across << row_shift, col = t % across << col_shift;
-        int rows = (int)smaller(job.size.rows - row, 1 << row_shift);
-        int cols = (int)smaller(job.size.cols - col, 1 << col_shift);
-        tile_side from = {row, col, rows, cols, col_shift}, to = {col, row, cols, rows, row_shift};
-        T elements[TILE_DEPTH];
-#pragma unroll
-        for (int i = 0; i < TILE_DEPTH; ++i) elements[i] = from.has(i) ? *from.in<T>(job.x, i) : 0;
-        __syncthreads();
-#pragma unroll
-        for (int i = 0; i < TILE_DEPTH; ++i) cell(from.row(i), from.col(i)) = elements[i];
-        if (side.traced) from.measure(side, x_health, job.size.cols, elements);
-        __syncthreads();
-#pragma unroll
-        for (int i = 0; i < TILE_DEPTH; ++i) {
-            elements[i] = cell(to.col(i), to.row(i));
-            if (to.has(i)) *to.in<T>(job.out, i) = elements[i];
-        }
-        if (side.traced) to.measure(side, out_health, job.size.rows, elements);
-    }
-    if (side.finish(out_health, x_health)) report(memory, &about, 1, 0);
-}
-
 } // namespace
 
 warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const axis_job *job) {
@@ -287,16 +202,4 @@ warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const
     blocks = lay_out_columns(context, &last, PACK<double>, false);
     return launch(context, is_double ? sum_columns<double, double> : sum_columns<double, float>,
                   blocks, stage, memory, *job, last);
-}
-
-warplog_status gpu_transpose(warplog_context *context, const trace *about, const axis_job *job) {
-    const extent &size = job->size;
-    int col_shift = size.rows < size.cols
-                        ? TILE_SHIFT - (int)smaller(index_bits(size.rows), TILE_SHIFT / 2)
-                        : (int)smaller(index_bits(size.cols), TILE_SHIFT / 2);
-    warplog_index tiles =
-        divide_up(size.cols, 1 << col_shift) * divide_up(size.rows, 1 << (TILE_SHIFT - col_shift));
-    return launch(context, size.type == WARPLOG_F64 ? transpose<double> : transpose<float>,
-                  blocks_for(context, tiles, 1, TRANSPOSE_RESIDENT), *about,
-                  state_of(context)->memory, *job, col_shift);
 }

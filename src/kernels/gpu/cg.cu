@@ -87,7 +87,8 @@ struct dot_sink {
     __device__ __forceinline__ T fetch(warplog_index row) const {
         return v[row];
     }
-    __device__ __forceinline__ void row(warplog_index row, T sum, T own) {
+    __device__ __forceinline__ void row(warplog_index row, bool exists, T sum, T own) {
+        if (!exists) return;
         q[row] = sum;
         dot = fma((double)own, (double)sum, dot);
     }
@@ -112,46 +113,50 @@ __device__ __forceinline__ cg_sums cg_sweep(solver<real> *work, cg_pass pass, do
     const cg_job &job = work->job;
     warplog_index rows = job.a.rows, packs = divide_up(rows, PACK<real>);
     double squares = 0, other = 0;
-    for (warplog_index first = grid_thread(); first < packs; first += DEPTH * grid_threads()) {
+    unsigned thread = grid_thread();
+    asm volatile("" : "+r"(thread)); // or every pass's addresses are held through the product
+    for (warplog_index first = thread; first < packs; first += DEPTH * grid_threads()) {
         warplog_index at[DEPTH];
-        pack<real> b[DEPTH], x[DEPTH], r[DEPTH], p[DEPTH], q[DEPTH], d[DEPTH];
+        struct {
+            uint4 b, x, r, p, q, d;
+        } bits[DEPTH];
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
             at[i] = first + i * grid_threads();
-            if (at[i] >= packs) break;
+            bool exists = at[i] < packs;
             // The update runs backwards, so that each pass starts on what the last left in the
             // cache.
-            if (pass == CG_UPDATE) at[i] = packs - 1 - at[i];
+            if (pass == CG_UPDATE && exists) at[i] = packs - 1 - at[i];
             auto load = [&](const void *vector) {
-                return pack<real>(static_cast<const uint4 *>(vector)[at[i]]);
+                return exists ? static_cast<const uint4 *>(vector)[at[i]] : uint4{};
             };
-            b[i] = load(job.b), x[i] = load(job.x), r[i] = load(job.r);
-            p[i] = load(job.p), q[i] = load(job.q);
-            for (real &one : d[i].at) one = 1;
-            if (job.diagonal) d[i] = load(job.diagonal);
+            bits[i] = {load(job.b), load(job.x),
+                       load(job.r), load(job.p),
+                       load(job.q), job.diagonal ? load(job.diagonal) : pack<real>::of(1).bits()};
         }
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
-            if (at[i] >= packs) break;
+            if (at[i] >= packs) continue;
+            pack<real> b(bits[i].b), x(bits[i].x), r(bits[i].r), p(bits[i].p), q(bits[i].q),
+                d(bits[i].d);
 #pragma unroll
             for (int j = 0; j < PACK<real>; ++j) {
                 warplog_index row = at[i] * PACK<real> + j;
-                if (row >= rows) break;
-                real &bj = b[i].at[j], &xj = x[i].at[j], &rj = r[i].at[j];
-                real &pj = p[i].at[j], &qj = q[i].at[j], &dj = d[i].at[j];
-                if (pass == CG_CLEAR) CG_CLEAR_ELEMENT(xj);
-                if (pass == CG_PREPARE) CG_PREPARE_ELEMENT(bj, dj);
-                if (pass == CG_RESTART) CG_RESTART_ELEMENT(bj, rj, pj, qj, dj);
-                if (pass == CG_UPDATE) CG_UPDATE_ELEMENT(rj, qj, dj);
-                if (pass == CG_ADVANCE) CG_ADVANCE_ELEMENT(xj, rj, pj, dj);
+                if (row >= rows) continue;
+                if (pass == CG_CLEAR) CG_CLEAR_ELEMENT(x.at[j]);
+                if (pass == CG_PREPARE) CG_PREPARE_ELEMENT(b.at[j], d.at[j]);
+                if (pass == CG_RESTART)
+                    CG_RESTART_ELEMENT(b.at[j], r.at[j], p.at[j], q.at[j], d.at[j]);
+                if (pass == CG_UPDATE) CG_UPDATE_ELEMENT(r.at[j], q.at[j], d.at[j]);
+                if (pass == CG_ADVANCE) CG_ADVANCE_ELEMENT(x.at[j], r.at[j], p.at[j], d.at[j]);
             }
             auto store = [&](void *vector, const pack<real> &elements) {
                 static_cast<uint4 *>(vector)[at[i]] = elements.bits();
             };
-            if (pass == CG_CLEAR || pass == CG_ADVANCE) store(job.x, x[i]);
-            if (pass == CG_RESTART || pass == CG_UPDATE) store(job.r, r[i]);
-            if (pass == CG_RESTART || pass == CG_ADVANCE) store(job.p, p[i]);
-            if (pass == CG_PREPARE && job.diagonal) store(job.diagonal, d[i]);
+            if (pass == CG_CLEAR || pass == CG_ADVANCE) store(job.x, x);
+            if (pass == CG_RESTART || pass == CG_UPDATE) store(job.r, r);
+            if (pass == CG_RESTART || pass == CG_ADVANCE) store(job.p, p);
+            if (pass == CG_PREPARE && job.diagonal) store(job.diagonal, d);
         }
     }
     if (pass == CG_ADVANCE) return meet<false>(work->memory, ++work->barriers, {}, false);
@@ -185,6 +190,7 @@ __device__ __forceinline__ void cg_log_iteration(solver<T> *work, const warplog_
 #define CG_FUNCTION          \
     template <class cg_work> \
     static __device__ __forceinline__
+#define CG_KEPT volatile // in memory, which leaves the registers to the product
 #include "kernels/cg_loop.h"
 
 namespace {

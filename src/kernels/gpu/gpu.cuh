@@ -100,6 +100,16 @@ __device__ __forceinline__ T sum_lanes(T value, int lanes = 32) {
     return value;
 }
 
+__device__ __forceinline__ unsigned min_lanes(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_min_sync(ALL_LANES, value);
+#else
+    for (int distance = 16; distance > 0; distance /= 2)
+        value = min(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+#endif
+}
+
 warplog_status gpu_map(warplog_context *context, const trace *about, const map_job *job);
 warplog_status gpu_reduce(warplog_context *context, const trace *about, const reduce_job *job);
 warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const axis_job *job);

@@ -1,9 +1,9 @@
 // How a kernel gathers its operands' health on the way, and writes its own record.
 //
-// A thread keeps four numbers for each operand in registers (a meter). Values that are not finite,
-// or not safe to square, take a side road through local memory (the probe). At the end warps, then
-// blocks, then groups of blocks merge their totals in a fixed order, and the block that arrives
-// last holds the result. So nothing depends on timing, and no block waits for another.
+// A thread keeps four numbers for each operand in registers (meter.cuh). Values that are not
+// finite, or not safe to square, take a side road through local memory (the probe). At the end
+// warps, then blocks, then groups of blocks merge their totals in a fixed order, and the block that
+// arrives last holds the result. So nothing depends on timing, and no block waits for another.
 #ifndef WARPLOG_KERNELS_HEALTH_CUH
 #define WARPLOG_KERNELS_HEALTH_CUH
 
@@ -11,14 +11,18 @@
 
 #include "kernels/report.h"
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
-#include <type_traits>
-
+#include <cstdio>
 namespace {
 
+#ifdef STAMPS
+__shared__ int stamps[8];
+#define STAMP(i) \
+    if (threadIdx.x == 0) stamps[i] = (int)clock()
+#else
+#define STAMP(i)
+#endif
 struct block_memory {
+    double2 bounds[WARPS][MAX_OPERANDS]; // see meter.cuh
     totals of_warp[WARPS];
     totals all;
     trace record;
@@ -96,6 +100,7 @@ __device__ __noinline__ bool merge_grid(workspace *memory, int words, const rare
     unsigned member = totals_member(word);
     merge_in_block<WARPS>(words);
     __syncthreads();
+    STAMP(3);
     warplog_u64 key = own ? own->all.as.of[0].first_bad : NO_BAD_KEY;
     if (key != NO_BAD_KEY && key == block.all.as.of[0].first_bad)
         for (int i = 0; i < MAX_INPUTS; ++i) memory->from[part][i] = own->from[i];
@@ -127,6 +132,7 @@ __device__ __noinline__ bool merge_grid(workspace *memory, int words, const rare
         merge_in_block<SLICES>(words);
     }
     __syncthreads();
+    STAMP(4);
     return true;
 }
 
@@ -171,6 +177,7 @@ __device__ __noinline__ void report(workspace *memory, const trace *about, int i
                                     int from_count) {
     constexpr unsigned HEAD = offsetof(trace, operands) / 8, EACH = sizeof(operand) / 8;
     __syncthreads();
+    STAMP(5);
     warplog_u64 sequence = 0;
     unsigned word = threadIdx.x - 64;
     if (threadIdx.x == 0) memory->sequence = sequence = memory->sequence + 1;
@@ -183,7 +190,16 @@ __device__ __noinline__ void report(workspace *memory, const trace *about, int i
     __syncthreads();
     if (threadIdx.x != 0) return;
     block.record.input_count = input_count;
+    STAMP(6);
     trace_write(&block.record, sequence, &block.all, block.from, from_count);
+#ifdef STAMPS
+    STAMP(7);
+    if (sequence % 1024 == 1000)
+        printf("%s grid %d: loop %d deposit %d block %d grid %d settle %d fill %d write %d\n",
+               block.record.op, gridDim.x, stamps[1] - stamps[0], stamps[2] - stamps[1],
+               stamps[3] - stamps[2], stamps[4] - stamps[3], stamps[5] - stamps[4],
+               stamps[6] - stamps[5], stamps[7] - stamps[6]);
+#endif
 }
 
 // The first index in [begin, end) that passes `test`, or -1, for all threads of a block.
@@ -206,7 +222,11 @@ struct probe {
 
     __device__ __forceinline__ probe(const trace &op, workspace *shared, rare_values &room)
         : about(op), memory(shared), rare(room) {
+        if (threadIdx.x < WARPS * MAX_OPERANDS)
+            block.bounds[threadIdx.x / MAX_OPERANDS][threadIdx.x % MAX_OPERANDS] = {INFINITY,
+                                                                                    -INFINITY};
         await_earlier_work();
+        STAMP(0);
         traced = __syncthreads_or(trace_is_on(&about));
     }
 
@@ -221,7 +241,10 @@ struct probe {
         for (unsigned i = threadIdx.x % 32; i < TOTALS_WORDS; i += 32)
             words[i] = i ? member_empty(totals_member(i)) : bits_of_double(sum);
         __syncwarp();
-        (meters.deposit(), ...);
+        STAMP(1);
+        (meters.gather(), ...);
+        if (threadIdx.x % 32 == 0) (meters.deposit(), ...);
+        STAMP(2);
         __syncwarp();
         const rare_values *own = has_rare ? &rare : nullptr;
         if (__any_sync(ALL_LANES, has_rare)) merge_rare(own);
@@ -234,121 +257,6 @@ struct probe {
         if (traced) return merge(0, meters...) && settle(memory, about.flags);
         pass_by(memory);
         return false;
-    }
-};
-
-template <class T>
-__device__ __forceinline__ warplog_u64 bits_of(T element) {
-    std::conditional_t<
-        sizeof(T) == 8, warplog_u64,
-        std::conditional_t<sizeof(T) == 4, unsigned,
-                           std::conditional_t<sizeof(T) == 2, unsigned short, unsigned char>>>
-        bits;
-    memcpy(&bits, &element, sizeof bits);
-    return bits;
-}
-
-struct no_blame {
-    __device__ void operator()(int) const {}
-};
-
-// The health of one operand, as far as one thread has seen it. Bytes have only a digest.
-template <class T>
-struct meter {
-    using real = std::conditional_t<sizeof(T) == 8, double, float>;
-
-    int slot;
-    real min = INFINITY, max = -INFINITY;
-    double squares = 0;
-    warplog_u64 digest = 0;
-
-    __device__ __forceinline__ explicit meter(int operand_slot) : slot(operand_slot) {}
-
-    static __device__ __forceinline__ real lower(real a, real b) {
-        if constexpr (sizeof(real) == 4) return fminf(a, b);
-        return b < a ? b : a;
-    }
-    static __device__ __forceinline__ real higher(real a, real b) {
-        if constexpr (sizeof(real) == 4) return fmaxf(a, b);
-        return b > a ? b : a;
-    }
-
-    // Adds each element j that is `present(j)`; the rest must be zero. `index(j)` is where it
-    // stands, and `blame(j)` is called if it is the thread's first bad one.
-    template <int N, class Present, class Index, class Blame = no_blame>
-    __device__ __forceinline__ void add_where(probe &side, const T (&elements)[N], Present present,
-                                              Index index, Blame blame = {}) {
-        double sum = squares;
-        warplog_u64 any_bits = 0;
-#pragma unroll
-        for (int j = 0; j < N; ++j) {
-            warplog_u64 bits = bits_of(elements[j]);
-            digest += digest_term((unsigned)bits, (unsigned)(bits >> 32), (unsigned)index(j));
-            any_bits |= bits;
-            double value = (real)elements[j];
-            sum = fma(value, value, sum);
-        }
-        if constexpr (sizeof(T) == 1) return;
-        if (sizeof(T) == 8 ? squares_are_safe(sum) || any_bits << 1 == 0 : is_finite(sum)) {
-            squares = sum;
-#pragma unroll
-            for (int j = 0; j < N; ++j) {
-                if (present(j)) min = lower(min, (real)elements[j]);
-                if (present(j)) max = higher(max, (real)elements[j]);
-            }
-            return;
-        }
-        // Rolled loops with no call keep this road from costing the main one any registers.
-        if (!side.has_rare) {
-#pragma unroll 1
-            for (unsigned i = 0; i < TOTALS_WORDS; ++i)
-                side.rare.all.words[i] = member_empty(totals_member(i));
-        }
-        side.has_rare = true;
-#pragma unroll 1
-        for (int j = 0; j < N; ++j) {
-            if (!present(j)) continue;
-            T element = elements[0];
-#pragma unroll
-            for (int k = 1; k < N; ++k) element = k == j ? elements[k] : element;
-            tally *to = &side.rare.all.as.of[slot];
-            warplog_index at = index(j);
-            tally_add_carefully(to, (real)element, at, side.part());
-#pragma unroll
-            for (int k = 0; k < N; ++k)
-                if (k == j && bad_index(to->first_bad) == at) blame(k);
-        }
-    }
-
-    // Adds the first `valid` elements.
-    template <int N, class Index, class Blame = no_blame>
-    __device__ __forceinline__ void add(probe &side, const T (&elements)[N], int valid, Index index,
-                                        Blame blame = {}) {
-        add_where(
-            side, elements, [=](int j) { return j < valid; }, index, blame);
-    }
-
-    template <class Blame = no_blame>
-    __device__ __forceinline__ void add(probe &side, T element, warplog_index index,
-                                        Blame blame = {}) {
-        const T one[1] = {element};
-        add(
-            side, one, 1, [=](int) { return index; }, blame);
-    }
-
-    __device__ __forceinline__ void deposit() {
-        for (int distance = 16; distance > 0; distance /= 2) {
-            min = lower(min, __shfl_xor_sync(ALL_LANES, min, distance));
-            max = higher(max, __shfl_xor_sync(ALL_LANES, max, distance));
-        }
-        squares = sum_lanes(squares);
-        digest = sum_lanes(digest);
-        if (threadIdx.x % 32 != 0) return;
-        tally &to = block.of_warp[threadIdx.x / 32].as.of[slot];
-        to.min = min;
-        to.max = max;
-        to.squares = squares;
-        to.digest = digest;
     }
 };
 

@@ -1,5 +1,5 @@
 // The one kernel of all element-wise operations.
-#include "health.cuh"
+#include "meter.cuh"
 #include "packs.cuh"
 
 namespace {
@@ -49,12 +49,11 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
             int valid = own.valid(i);
-            if (!valid) break;
             pack<T> x(x_bits[i]), y(y_bits[i]), out = apply(job.op, a, x, b, y);
             own.store(job.out, i, out);
             if (!side.traced) continue;
 #pragma unroll
-            for (int j = 1; j < PACK<T>; ++j) out.at[j] = j < valid ? out.at[j] : 0;
+            for (int j = 0; j < PACK<T>; ++j) out.at[j] = j < valid ? out.at[j] : 0;
             out_health.add(side, out.at, valid, own.indices(i), [&](int j) {
                 rare.from[0] = x.at[j];
                 rare.from[1] = y.at[j];
@@ -63,10 +62,8 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
             if (!job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
         }
     });
-    if (side.traced && grid_thread() == 0 && path.rows) {
-        if (job.x.is_scalar) x_health.add(side, x_value, 0);
-        if (job.y.is_scalar) y_health.add(side, y_value, 0);
-    }
+    x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
+    y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
     if (side.finish(out_health, x_health, y_health)) report(memory, &about, about.input_count, 2);
 }
 

@@ -22,6 +22,12 @@ struct pack {
     __device__ __forceinline__ explicit pack(uint4 bits) {
         memcpy(static_cast<void *>(at), &bits, sizeof bits);
     }
+    static __device__ __forceinline__ pack of(T value) {
+        pack same;
+#pragma unroll
+        for (int j = 0; j < PACK<T>; ++j) same.at[j] = value;
+        return same;
+    }
     __device__ __forceinline__ uint4 bits() const {
         uint4 all;
         memcpy(&all, at, sizeof all);
@@ -111,11 +117,7 @@ struct share {
     }
     // For an operand that may be a scalar, whose value is `value`.
     __device__ __forceinline__ uint4 load(const region &from, int i, T value) const {
-        if (!from.is_scalar) return load(from, i);
-        pack<T> elements;
-#pragma unroll
-        for (T &element : elements.at) element = value;
-        return elements.bits();
+        return from.is_scalar ? pack<T>::of(value).bits() : load(from, i);
     }
     __device__ __forceinline__ void store(const region &to, int i, const pack<T> &elements) const {
         if (Whole) *reinterpret_cast<uint4 *>(address(to, i)) = elements.bits();

@@ -28,10 +28,8 @@ __global__ void cut(const sparse_plan plan, warplog_index stretches, warplog_ind
                 csr_row_of(a, first + TILE_ENTRIES, row, smaller(row + TILE_ROWS, end));
             if (after > row) {
                 if (writing)
-                    plan.tiles[tiles] = {
-                        (warplog_u64)(first << 16 | (csr_offset(a, after) - first)),
-                        (warplog_u64)(row << 16 | (after - row)),
-                        {}};
+                    plan.tiles[tiles] =
+                        tile::of(first, csr_offset(a, after) - first, row, after - row);
                 tiles += 1;
                 row = after;
                 continue;
@@ -41,10 +39,8 @@ __global__ void cut(const sparse_plan plan, warplog_index stretches, warplog_ind
             warplog_index place = pieces <= SHORT_JOIN_TILES ? short_joins++ : long_joins++;
             if (writing) plan.joins[place] = {row, tiles, pieces};
             for (warplog_index done = 0; writing && done < length; done += TILE_ENTRIES)
-                plan.tiles[tiles + done / TILE_ENTRIES] = {
-                    (warplog_u64)((first + done) << 16 | smaller(length - done, TILE_ENTRIES)),
-                    (warplog_u64)(row << 16),
-                    {}};
+                plan.tiles[tiles + done / TILE_ENTRIES] =
+                    tile::of(first + done, smaller(length - done, TILE_ENTRIES), row, 0);
             tiles += pieces;
             row += 1;
         }
@@ -58,41 +54,42 @@ __global__ void fill_tiles(const sparse_plan plan) {
     constexpr unsigned NONE = ~0u;
     int lane = threadIdx.x % 32;
     for (warplog_index t = grid_thread() / 32; t < plan.tile_count; t += grid_threads() / 32) {
-        spread_tile now;
-        now.load(&plan.tiles[t]);
-        warplog_index first_entry = now.first_entry(), first_row = now.first_row();
-        int entries = now.entry_count(), rows = now.row_count();
-        for (int row = lane; row < rows; row += 32)
-            plan.row_ends[first_row + row] =
-                (unsigned short)(csr_offset(&plan.a, first_row + row + 1) - first_entry);
-        if (plan.a.cols > NONE) continue;
+        spread_tile spread;
+        spread.load(&plan.tiles[t]);
+        tile_head now(spread);
+        for (int row = lane; row < now.rows(); row += 32)
+            plan.row_ends[now.first_row + row] =
+                (unsigned short)(csr_offset(&plan.a, now.first_row + row + 1) - now.first_entry);
+        if (plan.a.cols > NONE || now.entries() == 0) continue;
 
-        unsigned left[LANE_ENTRIES], codes[LANE_ENTRIES] = {};
+        unsigned left[LANE_ENTRIES], codes[LANE_ENTRIES] = {}, highest = 0;
 #pragma unroll
-        for (int j = 0; j < LANE_ENTRIES; ++j)
-            left[j] = j * 32 + lane < entries
-                          ? (unsigned)csr_column(&plan.a, first_entry + j * 32 + lane)
-                          : NONE;
-        unsigned lowest;
-#pragma unroll
-        for (unsigned window = 0; window <= 4; ++window) {
-            lowest = NONE;
+        for (int j = 0; j < LANE_ENTRIES; ++j) {
+            bool exists = j * 32 + lane < now.entries();
+            left[j] =
+                exists ? (unsigned)csr_column(&plan.a, now.first_entry + j * 32 + lane) : NONE;
+            if (exists) highest = max(highest, left[j]);
+        }
+        auto lowest_left = [&] {
+            unsigned lowest = NONE;
             for (unsigned column : left) lowest = min(lowest, column);
-            for (int distance = 16; distance > 0; distance /= 2)
-                lowest = min(lowest, __shfl_xor_sync(ALL_LANES, lowest, distance));
-            if (window == 4) break;
-            if (lane == 0) plan.tiles[t].windows[window] = lowest;
+            return min_lanes(lowest);
+        };
+        bool is_near = (~min_lanes(~highest) - lowest_left()) >> 16 == 0;
+        for (unsigned window = 0; window < (is_near ? 1 : 4); ++window) {
+            unsigned lowest = lowest_left(), base = lowest - (window << WINDOW_BITS);
+            if (lane == 0) plan.tiles[t].bases[window] = base;
 #pragma unroll
             for (int j = 0; j < LANE_ENTRIES; ++j) {
-                if (left[j] == NONE || (left[j] - lowest) >> WINDOW_BITS) continue;
-                codes[j] = window << WINDOW_BITS | (left[j] - lowest);
+                if (left[j] == NONE || (!is_near && (left[j] - lowest) >> WINDOW_BITS)) continue;
+                codes[j] = left[j] - base;
                 left[j] = NONE;
             }
         }
-        if (lowest != NONE) continue;
+        if (lowest_left() != NONE) continue;
         plan.narrow_columns[t * 32 + lane] = {codes[0] | codes[1] << 16, codes[2] | codes[3] << 16,
                                               codes[4] | codes[5] << 16, codes[6] | codes[7] << 16};
-        if (lane == 0) plan.tiles[t].rows |= NARROW;
+        if (lane == 0) plan.tiles[t].counts = now.counts | (is_near ? NEAR : WINDOWED);
     }
 }
 

@@ -8,15 +8,26 @@
 
 constexpr int LANE_ENTRIES = 8, TILE_ENTRIES = 32 * LANE_ENTRIES, TILE_ROWS = 256;
 
-// Where a tile's columns fall in four windows, each takes 16 bits: a window and a place in it.
+// A tile's columns take 16 bits each where they all lie within that of the lowest (NEAR), or in
+// four windows (WINDOWED), which the top two bits then pick from.
 constexpr int WINDOW_BITS = 14;
+constexpr unsigned NEAR = 1 << 30, WINDOWED = 1u << 31;
 
 struct alignas(32) tile {
-    warplog_u64 entries; // the first << 16 | the count
-    warplog_u64 rows;    // the first << 16 | NARROW | the count, which is 0 for a piece
-    unsigned windows[4]; // their first columns
+    unsigned bases[4];               // a column is its 16 bits plus the base that they pick
+    unsigned first_entry, first_row; // their low bits
+    unsigned high_bits;              // the first row's << 16 | the first entry's
+    unsigned counts;                 // NEAR or WINDOWED | rows << 16 | entries; a piece has no rows
+
+    static __device__ tile of(warplog_index entry, warplog_index entries, warplog_index row,
+                              warplog_index rows) {
+        return {{},
+                (unsigned)entry,
+                (unsigned)row,
+                (unsigned)(row >> 32 << 16 | entry >> 32),
+                (unsigned)(rows << 16 | entries)};
+    }
 };
-constexpr unsigned NARROW = 1 << 15;
 
 // A tile as a warp holds it, a word to a lane. All lanes ask together.
 struct spread_tile {
@@ -28,26 +39,23 @@ struct spread_tile {
     __device__ __forceinline__ unsigned at(unsigned i) const {
         return __shfl_sync(ALL_LANES, word, i);
     }
-    __device__ __forceinline__ warplog_index first(unsigned i) const {
-        return (warplog_index)at(i + 1) << 16 | at(i) >> 16;
+};
+
+// The same in every lane.
+struct tile_head {
+    warplog_index first_entry, first_row;
+    unsigned counts;
+
+    __device__ __forceinline__ explicit tile_head(spread_tile spread) : counts(spread.at(7)) {
+        unsigned high = spread.at(6);
+        first_entry = (warplog_index)(high & 0xffff) << 32 | spread.at(4);
+        first_row = (warplog_index)(high >> 16) << 32 | spread.at(5);
     }
-    __device__ __forceinline__ warplog_index first_entry() const {
-        return first(0);
+    __device__ __forceinline__ int entries() const {
+        return (int)(counts & 0xffff);
     }
-    __device__ __forceinline__ warplog_index first_row() const {
-        return first(2);
-    }
-    __device__ __forceinline__ int entry_count() const {
-        return (int)(at(0) & 0xffff);
-    }
-    __device__ __forceinline__ int row_count() const {
-        return (int)(at(2) % NARROW);
-    }
-    __device__ __forceinline__ bool is_narrow() const {
-        return at(2) & NARROW;
-    }
-    __device__ __forceinline__ unsigned column(unsigned code) const {
-        return at(4 + (code >> WINDOW_BITS)) + code % (1 << WINDOW_BITS);
+    __device__ __forceinline__ int rows() const {
+        return (int)(counts >> 16 & 0x1ff);
     }
 };
 

@@ -1,11 +1,12 @@
 // The one kernel of all reductions, and its lighter twin that only takes an operand's health.
-#include "health.cuh"
+#include "meter.cuh"
 #include "packs.cuh"
 
 namespace {
 
 constexpr int DEPTH = 4, PAIRS = DEPTH / 2, RESIDENT = 4;
 
+// The terms of a p-norm. They have a kernel of their own, since pow takes many registers.
 __device__ __noinline__ double power_term(double x, const reduce_job *job) {
     return pow(fabs(x) / scalar_double(&job->largest), job->p);
 }
@@ -17,7 +18,7 @@ __device__ __noinline__ void conclude(workspace *memory, const trace *about, con
     if (traced) report(memory, about, about->input_count, from_count);
 }
 
-template <class T>
+template <class T, bool Powers>
 __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constant__ trace about,
                                                             workspace *memory,
                                                             const __grid_constant__ reduce_job job,
@@ -38,28 +39,28 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
 #pragma unroll
         for (int i = 0; i < PAIRS; ++i) {
             int valid = own.valid(i);
-            if (!valid) break;
             pack<T> x(x_bits[i]), y(y_bits[i]);
+            if (Powers) {
 #pragma unroll
-            for (int j = 0; j < PACK<T>; ++j) {
-                double element = x.at[j];
-                if (j >= valid) break;
-                if (job.op == REDUCE_DOT)
-                    sum = fma(element, (double)y.at[j], sum);
-                else if (job.op == REDUCE_NORM_P)
-                    sum += power_term(element, &job);
-                else
-                    sum += job.op == REDUCE_SUM ? element : fabs(element);
+                for (int j = 0; j < PACK<T>; ++j)
+                    if (j < valid) sum += power_term(x.at[j], &job);
+            } else if (job.op == REDUCE_DOT) {
+#pragma unroll
+                for (int j = 0; j < PACK<T>; ++j)
+                    if (j < valid) sum = fma((double)x.at[j], (double)y.at[j], sum);
+            } else {
+#pragma unroll
+                for (T element : x.at) sum += job.op == REDUCE_SUM ? element : fabs(element);
             }
             if (!side.traced) continue;
             if (!job.x.is_scalar) x_health.add(side, x.at, valid, own.indices(i));
-            if (!job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
+            if (!Powers && !job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
         }
     });
     sum = sum_lanes(sum);
     if (side.traced) {
-        if (grid_thread() == 0 && path.rows && job.x.is_scalar) x_health.add(side, x_value, 0);
-        if (grid_thread() == 0 && path.rows && job.y.is_scalar) y_health.add(side, y_value, 0);
+        x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
+        y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
         if (!side.merge(sum, x_health, y_health)) return;
     } else {
         if (threadIdx.x % 32 == 0) block.of_warp[threadIdx.x / 32].as.sum = sum;
@@ -98,11 +99,13 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constan
 warplog_status gpu_reduce(warplog_context *context, const trace *about, const reduce_job *job) {
     warplog_element type = job->size.type;
     bool adds = job->op != REDUCE_SURVEY && job->op < REDUCE_NORM_2;
-    auto kernel = type == WARPLOG_F64    ? (adds ? add_up<double> : survey<double>)
-                  : type == WARPLOG_F32  ? (adds ? add_up<float> : survey<float>)
+    auto kernel = type == WARPLOG_F64    ? (adds ? add_up<double, false> : survey<double>)
+                  : type == WARPLOG_F32  ? (adds ? add_up<float, false> : survey<float>)
                   : type == WARPLOG_F16  ? survey<__half>
                   : type == WARPLOG_BF16 ? survey<__nv_bfloat16>
                                          : survey<unsigned char>;
+    if (job->op == REDUCE_NORM_P)
+        kernel = type == WARPLOG_F64 ? add_up<double, true> : add_up<float, true>;
     walk path(context, job->size, adds ? PAIRS : DEPTH, TUNE("REDUCE_WAVES", 1) * RESIDENT,
               {job->x, job->y});
     return launch(context, kernel, path.blocks, *about, state_of(context)->memory, *job, path);

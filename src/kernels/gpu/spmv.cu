@@ -1,5 +1,5 @@
 // y = alpha A x + beta y.
-#include "health.cuh"
+#include "meter.cuh"
 #include "packs.cuh"
 #include "tiles.cuh"
 
@@ -29,6 +29,7 @@ struct product_sink {
     const spmv_job &job;
     warplog_index cols;
     T alpha, beta;
+    bool reads_y = beta != 0;
     meter<T> out_health{0}, a_health{1}, x_health{2}, y_health{3};
 
     __device__ __forceinline__ T *y(warplog_index row) const {
@@ -43,17 +44,17 @@ struct product_sink {
 
     __device__ __forceinline__ inputs fetch(warplog_index row) const {
         return {side.traced && row < cols ? static_cast<const T *>(job.x)[row] : 0,
-                beta != 0 ? *y(row) : 0};
+                reads_y ? *y(row) : 0};
     }
 
-    __device__ __forceinline__ void row(warplog_index row, T sum, inputs old) {
-        T out = beta != 0 ? fma(alpha, sum, beta * old.y) : alpha * sum;
-        *y(row) = out;
+    __device__ __forceinline__ void row(warplog_index row, bool exists, T sum, inputs old) {
+        T out = reads_y ? fma(alpha, sum, beta * old.y) : alpha * sum;
+        if (exists) *y(row) = out;
         if (!side.traced) return;
-        out_health.add(side, out, row, [&](int) { side.rare.from[2] = old.y; });
-        if (row < cols) x_health.add(side, old.x, row);
-        if (beta != 0) y_health.add(side, old.y, row);
-        if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE))
+        out_health.add_one(side, out, exists, row, [&](int) { side.rare.from[2] = old.y; });
+        x_health.add_one(side, old.x, exists && row < cols, row);
+        if (reads_y) y_health.add_one(side, old.y, exists, row);
+        if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE) && exists)
             log_row(side.memory, side.about.context, row, out);
     }
 
@@ -61,7 +62,8 @@ struct product_sink {
     __device__ __forceinline__ void meter_rest(warplog_index rows) {
         constexpr int DEPTH = 8;
         warplog_index step = grid_threads();
-        for (warplog_index first = rows + grid_thread(); first < cols; first += DEPTH * step) {
+        for (warplog_index first = rows + grid_thread(); first - threadIdx.x % 32 < cols;
+             first += DEPTH * step) {
             auto index = [=](int j) { return first + j * step; };
             T values[DEPTH];
             int valid = 0;
@@ -121,7 +123,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant_
         if (side.traced) sink.meter_rest(plan.a.rows);
     }
     if (side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health))
-        report_product(memory, &about, &job, &plan, sink.beta != 0 ? 3 : 2);
+        report_product(memory, &about, &job, &plan, sink.reads_y ? 3 : 2);
 }
 
 } // namespace
