@@ -6,6 +6,10 @@
 
 #include <warplog/warplog.h>
 
+#ifdef __CUDACC__
+#include "gpu/warp_record.cuh"
+#endif
+
 WARPLOG_DESCRIBE(operand, name, type, address, bytes, rows, cols, nan_count, inf_count, first_bad,
                  min, max, norm, digest);
 
@@ -43,17 +47,23 @@ WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) 
         WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),  \
         WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, about->input_count)))
 
-// Expands TRACE_FIELDS before the site counts its arguments.
+// Expands TRACE_FIELDS before the site counts its arguments. On a GPU, a whole warp makes the call.
+#ifdef __CUDACC__
+#define TRACE_WRITER static __device__ __forceinline__
+#define TRACE_RECORD(level, ...) SUMMARY_FROM_WARP(level, "op", __VA_ARGS__)
+#else
+#define TRACE_WRITER static inline
 #define TRACE_RECORD(level, ...) WARPLOG_SUMMARY(level, "op", __VA_ARGS__)
+#endif
 
 // `from` holds the inputs that made the output's first bad element, if `from_count` is not 0.
-WARPLOG_INLINE void trace_write(const trace *about, warplog_u64 sequence, const totals *all,
-                                const double *from, int from_count) {
+TRACE_WRITER void trace_write(const trace *about, warplog_u64 sequence, const totals *all,
+                              const double *from, int from_count) {
     const operand *inputs = &about->operands[1];
     warplog_u64 key = all->as.of[0].first_bad;
     warplog_index index = bad_index(key);
-    for (int slot = 1; slot <= about->input_count && key == NO_BAD_KEY; ++slot)
-        key = all->as.of[slot].first_bad;
+    for (int slot = 1; slot < MAX_OPERANDS; ++slot)
+        key = key == NO_BAD_KEY && slot <= about->input_count ? all->as.of[slot].first_bad : key;
     if (key == NO_BAD_KEY) {
         TRACE_RECORD(WARPLOG_LEVEL_INFO, TRACE_FIELDS);
         return;

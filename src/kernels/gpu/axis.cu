@@ -28,8 +28,8 @@ __device__ __forceinline__ void deliver(probe &side, meter<T, false> &health, co
     if (side.traced) health.add_one(side, (T)sum, true, line);
 }
 
-__device__ __noinline__ void report_sums(workspace *memory, const trace *about,
-                                         const axis_job *job) {
+__device__ __forceinline__ void report_sums(workspace *memory, const trace *about,
+                                            const axis_job *job) {
     warplog_index line = bad_index(block.all.as.of[0].first_bad);
     auto element = [=](warplog_index i) {
         return region_element(&job->x, job->size.type == WARPLOG_F64, job->axis ? line : i,

@@ -97,8 +97,8 @@ struct dot_sink {
 template <class T>
 __device__ __forceinline__ double cg_product(solver<T> *work, const void *v) {
     dot_sink<T> sink{static_cast<const T *>(v), static_cast<T *>(work->job.q)};
-    multiply_tiles<false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
-                          work->pieces, sink);
+    multiply_tiles<false, false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
+                                 work->pieces, sink);
     if (work->pieces) {
         meet<false>(work->memory, ++work->barriers, {}, false);
         join_pieces<T>(work->plan, work->pieces, sink);

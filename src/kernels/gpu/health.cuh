@@ -22,7 +22,6 @@ __shared__ int stamps[8];
 #define STAMP(i)
 #endif
 struct block_memory {
-    double2 bounds[WARPS][MAX_OPERANDS]; // see meter.cuh
     totals of_warp[WARPS];
     totals all;
     trace record;
@@ -92,8 +91,8 @@ __device__ __forceinline__ void merge_in_block(int words) {
 
 // Merges the first `words` of every warp's totals. It returns true in the last block, which then
 // has them in `block.all`.
-__device__ __noinline__ bool merge_grid(workspace *memory, int words, const rare_values *own,
-                                        unsigned part) {
+__device__ __forceinline__ bool merge_grid(workspace *memory, int words, const rare_values *own,
+                                           unsigned part) {
     constexpr int SLICES = THREADS / TOTALS_WORDS, DEPTH = GROUP_BLOCKS / SLICES;
     static_assert(SLICES * DEPTH == GROUP_BLOCKS);
     unsigned word = threadIdx.x % TOTALS_WORDS, slice = threadIdx.x / TOTALS_WORDS;
@@ -151,7 +150,7 @@ __device__ __forceinline__ void pass_by(workspace *memory) {
 
 // In the last block: adds what earlier launches held, and holds the totals for a later one. It
 // returns whether the record is due, and then has the first bad output's inputs in `block.from`.
-__device__ __noinline__ bool settle(workspace *memory, int flags) {
+__device__ __forceinline__ bool settle(workspace *memory, int flags) {
     if (flags & (TRACE_RESUME | TRACE_HOLD)) {
         if (flags & TRACE_RESUME && !memory->is_holding) return false; // the log opened in between
         if (threadIdx.x < TOTALS_WORDS) {
@@ -173,14 +172,14 @@ __device__ __noinline__ bool settle(workspace *memory, int flags) {
 }
 
 // In the last block: three groups of threads fetch the sequence, the health and the names at once.
-__device__ __noinline__ void report(workspace *memory, const trace *about, int input_count,
-                                    int from_count) {
+__device__ __forceinline__ void report(workspace *memory, const trace *about, int input_count,
+                                       int from_count) {
     constexpr unsigned HEAD = offsetof(trace, operands) / 8, EACH = sizeof(operand) / 8;
     __syncthreads();
     STAMP(5);
     warplog_u64 sequence = 0;
     unsigned word = threadIdx.x - 64;
-    if (threadIdx.x == 0) memory->sequence = sequence = memory->sequence + 1;
+    if (threadIdx.x < 32) sequence = memory->sequence + 1;
     if (threadIdx.x / MAX_OPERANDS == 32 / MAX_OPERANDS)
         trace_set_health(&block.record, &block.all, threadIdx.x % MAX_OPERANDS);
     if (word < sizeof(trace) / 8 &&
@@ -188,13 +187,17 @@ __device__ __noinline__ void report(workspace *memory, const trace *about, int i
         reinterpret_cast<warplog_u64 *>(&block.record)[word] =
             reinterpret_cast<const warplog_u64 *>(about)[word];
     __syncthreads();
-    if (threadIdx.x != 0) return;
-    block.record.input_count = input_count;
+    if (threadIdx.x >= 32) return;
+    if (threadIdx.x == 0) {
+        memory->sequence = sequence;
+        block.record.input_count = input_count;
+    }
+    __syncwarp();
     STAMP(6);
     trace_write(&block.record, sequence, &block.all, block.from, from_count);
 #ifdef STAMPS
     STAMP(7);
-    if (sequence % 1024 == 1000)
+    if (sequence % 512 == 500 && threadIdx.x == 0)
         printf("%s grid %d: loop %d deposit %d block %d grid %d settle %d fill %d write %d\n",
                block.record.op, gridDim.x, stamps[1] - stamps[0], stamps[2] - stamps[1],
                stamps[3] - stamps[2], stamps[4] - stamps[3], stamps[5] - stamps[4],
@@ -222,9 +225,6 @@ struct probe {
 
     __device__ __forceinline__ probe(const trace &op, workspace *shared, rare_values &room)
         : about(op), memory(shared), rare(room) {
-        if (threadIdx.x < WARPS * MAX_OPERANDS)
-            block.bounds[threadIdx.x / MAX_OPERANDS][threadIdx.x % MAX_OPERANDS] = {INFINITY,
-                                                                                    -INFINITY};
         await_earlier_work();
         STAMP(0);
         traced = __syncthreads_or(trace_is_on(&about));
@@ -234,27 +234,31 @@ struct probe {
         return blockIdx.x + (about.flags & TRACE_RESUME ? MAX_BLOCKS : 0);
     }
 
-    // Merges the meters, which are those of slots 0, 1 and so on, over the grid.
+    // Merges a sum, the same in all lanes of a warp, over the grid, and the meters too if
+    // `metered`.
     template <class... Meters>
-    __device__ __forceinline__ bool merge(double sum, Meters &...meters) {
+    __device__ __forceinline__ bool merge(double sum, bool metered, Meters &...meters) {
         warplog_u64 *words = block.of_warp[threadIdx.x / 32].words;
-        for (unsigned i = threadIdx.x % 32; i < TOTALS_WORDS; i += 32)
-            words[i] = i ? member_empty(totals_member(i)) : bits_of_double(sum);
-        __syncwarp();
-        STAMP(1);
-        (meters.gather(), ...);
-        if (threadIdx.x % 32 == 0) (meters.deposit(), ...);
-        STAMP(2);
-        __syncwarp();
         const rare_values *own = has_rare ? &rare : nullptr;
-        if (__any_sync(ALL_LANES, has_rare)) merge_rare(own);
-        return merge_grid(memory, TOTALS_WORDS, own, part());
+        if (threadIdx.x % 32 == 0) words[0] = bits_of_double(sum);
+        if (metered) {
+            for (unsigned i = 1 + threadIdx.x % 32; i < TOTALS_WORDS; i += 32)
+                words[i] = member_empty(totals_member(i));
+            __syncwarp();
+            STAMP(1);
+            (meters.gather(), ...);
+            if (threadIdx.x % 32 == 0) (meters.deposit(), ...);
+            STAMP(2);
+            __syncwarp();
+            if (__any_sync(ALL_LANES, has_rare)) merge_rare(own);
+        }
+        return merge_grid(memory, metered ? TOTALS_WORDS : 1, own, part());
     }
 
     // Ends a kernel that has no result to merge. It returns true in the block that must report.
     template <class... Meters>
     __device__ __forceinline__ bool finish(Meters &...meters) {
-        if (traced) return merge(0, meters...) && settle(memory, about.flags);
+        if (traced) return merge(0, true, meters...) && settle(memory, about.flags);
         pass_by(memory);
         return false;
     }

@@ -47,19 +47,22 @@ struct no_blame {
     __device__ void operator()(int) const {}
 };
 
-// Bytes have only a digest. With `Together`, all lanes of a warp make each call; doubles then keep
-// one minimum and maximum for the warp, in shared memory, which costs two comparisons an element.
-template <class T, bool Together = true>
+// Bytes have only a digest. With `SharesBounds`, the warp keeps one minimum and maximum in shared
+// memory, which saves registers and, for doubles, instructions; all its lanes must make each call.
+template <class T, bool SharesBounds = sizeof(T) == 8>
 struct meter {
     using real = std::conditional_t<sizeof(T) == 8, double, float>;
-    static constexpr bool shares_bounds = Together && sizeof(T) == 8;
+    using pair = std::conditional_t<sizeof(T) == 8, double2, float2>;
 
     int slot;
     real min = INFINITY, max = -INFINITY;
     double squares = 0;
     warplog_u64 digest = 0;
 
-    __device__ __forceinline__ explicit meter(int operand_slot) : slot(operand_slot) {}
+    __device__ __forceinline__ explicit meter(int operand_slot) : slot(operand_slot) {
+ if (SharesBounds && threadIdx.x % 32 == 0) bounds() = {min, max};
+ __syncwarp();
+ }
 
     // Adds each element j that is `present(j)`; the rest must be zero. `index(j)` is where it
     // stands, and `blame(j)` is called if it is the thread's first bad one.
@@ -71,7 +74,7 @@ struct meter {
             digest = digest_add(digest, bits_of(elements[j]), sizeof(T) == 8, (unsigned)index(j));
         if constexpr (sizeof(T) > 1) {
             bool is_plain = add_squares(elements);
-            if constexpr (shares_bounds)
+            if constexpr (SharesBounds)
                 widen_shared(elements, present, is_plain);
             else if (is_plain)
                 widen(elements, present, min, max);
@@ -102,7 +105,7 @@ struct meter {
 
     // Merges the warp's meters, for its first lane to deposit.
     __device__ __forceinline__ void gather() {
-        if constexpr (shares_bounds) {
+        if constexpr (SharesBounds) {
             min = bounds().x;
             max = bounds().y;
         } else {
@@ -122,8 +125,9 @@ struct meter {
     }
 
   private:
-    __device__ __forceinline__ double2 &bounds() const {
-        return block.bounds[threadIdx.x / 32][slot];
+    __device__ __forceinline__ pair &bounds() const {
+ __shared__ pair of_warp[WARPS][MAX_OPERANDS];
+ return of_warp[threadIdx.x / 32][slot];
     }
 
     // Returns false, having added nothing, unless all elements are finite and safe to square.
@@ -163,14 +167,14 @@ struct meter {
     template <int N, class Present>
     __device__ __forceinline__ void widen_shared(const T (&elements)[N], Present present,
                                                  bool is_plain) {
-        double2 known = bounds();
+        pair known = bounds();
         bool is_beyond = false;
 #pragma unroll
         for (int j = 0; j < N; ++j)
             is_beyond |= ((elements[j] < known.x) | (elements[j] > known.y)) & present(j);
         if (__builtin_expect(!__any_sync(ALL_LANES, is_beyond & is_plain), 1)) return;
         if (is_plain) widen(elements, present, known.x, known.y);
-        known = {lowest_in_warp(known.x), -lowest_in_warp(-known.y)};
+        known = {(real)lowest_in_warp(known.x), (real)-lowest_in_warp(-known.y)};
         __syncwarp();
         if (threadIdx.x % 32 == 0) bounds() = known;
         __syncwarp();

@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 template <class T>
 constexpr int PACK = 16 / sizeof(T);
@@ -38,11 +39,27 @@ struct pack {
 // `valid` elements, `stride` apart, and zeros after them.
 template <class T>
 __device__ __forceinline__ uint4 load_elements(const char *address, int valid, int stride) {
-    pack<T> elements(uint4{});
+    if constexpr (sizeof(T) < 4) {
+        // Whole words from the start, or each load would wait for the one before to be put in
+        // place.
+        using bits = std::conditional_t<sizeof(T) == 2, unsigned short, unsigned char>;
+        unsigned loaded[PACK<T>], words[4] = {};
 #pragma unroll
-    for (int j = 0; j < PACK<T>; ++j)
-        if (j < valid) elements.at[j] = reinterpret_cast<const T *>(address)[j * stride];
-    return elements.bits();
+        for (int j = 0; j < PACK<T>; ++j)
+            loaded[j] = j < valid ? reinterpret_cast<const bits *>(address)[j * stride] : 0;
+#pragma unroll
+        for (int j = 0; j < PACK<T>; ++j) {
+            asm("" : "+r"(loaded[j]));
+            words[j * sizeof(T) / 4] |= loaded[j] << j * sizeof(T) % 4 * 8;
+        }
+        return {words[0], words[1], words[2], words[3]};
+    } else {
+        pack<T> elements;
+#pragma unroll
+        for (int j = 0; j < PACK<T>; ++j)
+            elements.at[j] = j < valid ? reinterpret_cast<const T *>(address)[j * stride] : 0;
+        return elements.bits();
+    }
 }
 
 template <class T>
@@ -77,10 +94,12 @@ struct walk {
         patch_cols = along_rows ? pack_cols * depth : width << across_shift;
         bands = cols ? divide_up(cols, patch_cols) : 1;
         blocks = blocks_for(context, divide_up(rows, patch_rows) * bands, 1, per_multiprocessor);
-        step_rows = blocks / bands * patch_rows;
+        if (blocks > 8 * bands && blocks < divide_up(rows, patch_rows) * bands) blocks -= (int)(blocks % bands); // a block then stays in its band
+ step_rows = blocks / bands * patch_rows;
         step_bands = blocks % bands;
         for (const region &operand : operands)
-            if (!operand.is_scalar && ((uintptr_t)operand.data | operand.pitch_bytes) % 16)
+            if (!operand.is_scalar &&
+                ((uintptr_t)operand.data | (rows > 1 ? operand.pitch_bytes : 0)) % 16)
                 is_aligned = false;
     }
 };
@@ -114,6 +133,12 @@ struct share {
     __device__ __forceinline__ uint4 load(const region &from, int i) const {
         if (Whole) return *reinterpret_cast<const uint4 *>(address(from, i));
         return load_elements<T>(address(from, i), valid(i), stride());
+    }
+    // Asks for pack i of the block's next patch to be brought into the L2 cache.
+    __device__ __forceinline__ void prefetch(const region &from, int i) const {
+        warplog_index next_col = col + path.step_bands * path.patch_cols;
+        if (Whole && !from.is_scalar && threadIdx.x % 4 == 0 && next_col + i * path.pack_cols < path.cols && row + path.step_rows + i * path.pack_rows < path.rows)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(address(from, i) + path.step_rows * from.pitch_bytes + (next_col - col) * sizeof(T)));
     }
     // For an operand that may be a scalar, whose value is `value`.
     __device__ __forceinline__ uint4 load(const region &from, int i, T value) const {

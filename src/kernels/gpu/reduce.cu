@@ -11,11 +11,11 @@ __device__ __noinline__ double power_term(double x, const reduce_job *job) {
     return pow(fabs(x) / scalar_double(&job->largest), job->p);
 }
 
-__device__ __noinline__ void conclude(workspace *memory, const trace *about, const reduce_job *job,
-                                      bool traced) {
+// For the last block. It returns how many inputs of a bad result are known.
+__device__ __forceinline__ int conclude(const reduce_job &job, bool traced) {
     int from_count = 0;
-    if (threadIdx.x == 0) from_count = reduce_conclude(job, &block.all, traced, block.from);
-    if (traced) report(memory, about, about->input_count, from_count);
+    if (threadIdx.x == 0) from_count = reduce_conclude(&job, &block.all, traced, block.from);
+    return __shfl_sync(ALL_LANES, from_count, 0);
 }
 
 template <class T, bool Powers>
@@ -57,16 +57,11 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
             if (!Powers && !job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
         }
     });
-    sum = sum_lanes(sum);
-    if (side.traced) {
-        x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
-        y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
-        if (!side.merge(sum, x_health, y_health)) return;
-    } else {
-        if (threadIdx.x % 32 == 0) block.of_warp[threadIdx.x / 32].as.sum = sum;
-        if (!merge_grid(memory, 1, nullptr, 0)) return;
-    }
-    conclude(memory, &about, &job, side.traced);
+    x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
+    y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
+    if (!side.merge(sum_lanes(sum), side.traced, x_health, y_health)) return;
+    int from_count = conclude(job, side.traced);
+    if (side.traced) report(memory, &about, about.input_count, from_count);
 }
 
 template <class T>
@@ -86,12 +81,11 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constan
         for (int i = 0; i < DEPTH; ++i)
             health.add(side, pack<T>(bits[i]).at, own.valid(i), own.indices(i));
     };
-    if (side.traced || has_result) for_each_share<T>(path, measure);
-    if (has_result) {
-        if (side.merge(0, health)) conclude(memory, &about, &job, side.traced);
-    } else if (side.finish(health)) {
-        report(memory, &about, about.input_count, 0);
-    }
+    if (!side.traced && !has_result) return pass_by(memory);
+    for_each_share<T>(path, measure);
+    if (!side.merge(0, true, health) || (!has_result && !settle(memory, about.flags))) return;
+    int from_count = has_result ? conclude(job, side.traced) : 0;
+    if (side.traced) report(memory, &about, about.input_count, from_count);
 }
 
 } // namespace

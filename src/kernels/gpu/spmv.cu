@@ -12,14 +12,17 @@ namespace {
 #endif
 constexpr int RESIDENT = SPMV_RESIDENT;
 
-__device__ __noinline__ void log_row(const workspace *memory, warplog_u32 context,
-                                     warplog_index row, double value) {
-    WARPLOG_SUMMARY(WARPLOG_LEVEL_TRACE, "spmv.row", context,
-                    WARPLOG_AS(sequence, memory->sequence + 1), row, value);
+// The last block does this alone: the log could not take the rows much faster, and a site in the
+// product's loop would cost it registers.
+__device__ __noinline__ void log_rows(warplog_u32 context, warplog_u64 sequence, const spmv_job *job, warplog_index rows) {
+    for (warplog_index row = threadIdx.x; row < rows; row += THREADS) {
+        double value = region_element(&job->y, job->a.is_double, row, 0);
+        WARPLOG_SUMMARY(WARPLOG_LEVEL_TRACE, "spmv.row", context, sequence, row, value);
+    }
 }
 
 // Element i of x is metered with row i, when it is likely to be in the cache.
-template <class T>
+template <class T, bool MayReadY>
 struct product_sink {
     struct inputs {
         T x, y;
@@ -29,8 +32,8 @@ struct product_sink {
     const spmv_job &job;
     warplog_index cols;
     T alpha, beta;
-    bool reads_y = beta != 0;
-    meter<T> out_health{0}, a_health{1}, x_health{2}, y_health{3};
+    bool reads_y = MayReadY && beta != 0;
+    meter<T, true> out_health{0}, a_health{1}, x_health{2}, y_health{3};
 
     __device__ __forceinline__ T *y(warplog_index row) const {
         return reinterpret_cast<T *>(job.y.data + row * job.y.pitch_bytes);
@@ -54,8 +57,6 @@ struct product_sink {
         out_health.add_one(side, out, exists, row, [&](int) { side.rare.from[2] = old.y; });
         x_health.add_one(side, old.x, exists && row < cols, row);
         if (reads_y) y_health.add_one(side, old.y, exists, row);
-        if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE) && exists)
-            log_row(side.memory, side.about.context, row, out);
     }
 
     // The elements of x that no row stands beside.
@@ -77,13 +78,10 @@ struct product_sink {
     }
 };
 
-// Finds the first term of the first bad row that is not finite.
-__device__ __noinline__ void report_product(workspace *memory, const trace *about,
-                                            const spmv_job *job, const sparse_plan *plan,
-                                            int input_count) {
+// Finds the first term of a bad row that is not finite, and returns how many inputs are known.
+__device__ __noinline__ int explain(const spmv_job *job, const sparse_plan *plan,
+                                    warplog_index row) {
     const csr_arrays *a = &plan->a;
-    warplog_index row = bad_index(block.all.as.of[0].first_bad);
-    if (row < 0) return report(memory, about, input_count, 0);
     auto entry = [=](warplog_index k) {
         return load_real(job->a.values, job->a.is_double,
                          plan->order ? load_index(plan->order, a->is_wide, k) : k);
@@ -102,11 +100,11 @@ __device__ __noinline__ void report_product(workspace *memory, const trace *abou
         block.from[0] = begin < end ? entry(at) : 0;
         block.from[1] = begin < end ? factor(at) : 0;
     }
-    report(memory, about, input_count, known ? 3 : 0);
+    return known ? 3 : 0;
 }
 
 // Where the plan has pieces, a second launch, which resumes the trace, joins them.
-template <class T, bool Transposed>
+template <class T, bool Transposed, bool MayReadY>
 __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant__ trace about,
                                                           workspace *memory,
                                                           const __grid_constant__ spmv_job job,
@@ -114,16 +112,18 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant_
                                                           double *pieces) {
     rare_values rare;
     probe side(about, memory, rare);
-    product_sink<T> sink{side, job, plan.a.cols, scalar_of<T>(job.alpha), scalar_of<T>(job.beta)};
+    product_sink<T, MayReadY> sink{side, job, plan.a.cols, scalar_of<T>(job.alpha), scalar_of<T>(job.beta)};
     if (!Transposed && about.flags & TRACE_RESUME) {
         join_pieces<T>(plan, pieces, sink);
     } else {
-        multiply_tiles<Transposed>(plan, static_cast<const T *>(job.a.values),
-                                   static_cast<const T *>(job.x), pieces, sink);
+        multiply_tiles<Transposed, !Transposed>(plan, static_cast<const T *>(job.a.values),
+                                                static_cast<const T *>(job.x), pieces, sink);
         if (side.traced) sink.meter_rest(plan.a.rows);
     }
-    if (side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health))
-        report_product(memory, &about, &job, &plan, sink.reads_y ? 3 : 2);
+    if (!side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health)) return;
+    if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE)) log_rows(about.context, memory->sequence + 1, &job, plan.a.rows);
+    warplog_index bad = bad_index(block.all.as.of[0].first_bad);
+    report(memory, &about, sink.reads_y ? 3 : 2, bad < 0 ? 0 : explain(&job, &plan, bad));
 }
 
 } // namespace
@@ -131,13 +131,13 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant_
 warplog_status gpu_spmv(warplog_context *context, const trace *about, const spmv_job *job) {
     const sparse_plan &plan = *job->plan;
     workspace *memory = state_of(context)->memory;
-    auto plain = job->a.is_double ? spmv<double, false> : spmv<float, false>;
-    auto kernel = !job->transposed   ? plain
-                  : job->a.is_double ? spmv<double, true>
-                                     : spmv<float, true>;
+    bool is_double = job->a.is_double, may_read_y = job->beta.data || job->beta.f64 != 0;
+    auto plain = may_read_y ? (is_double ? spmv<double, false, true> : spmv<float, false, true>)
+                            : (is_double ? spmv<double, false, false> : spmv<float, false, false>);
+    auto kernel = !job->transposed ? plain : is_double ? spmv<double, true, true> : spmv<float, true, true>;
     warplog_index rest = (plan.a.cols - plan.a.rows) / TILE_ENTRIES;
     int blocks = blocks_for(context, plan.tile_count > rest ? plan.tile_count : rest, WARPS,
-                            TUNE("SPMV_WAVES", 1) * RESIDENT);
+                            RESIDENT);
     double *pieces;
     TRY(pieces_for(context, plan, &pieces));
     if (!pieces) return launch(context, kernel, blocks, *about, memory, *job, plan, pieces);

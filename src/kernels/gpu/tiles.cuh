@@ -13,9 +13,6 @@
 
 #include <type_traits>
 
-#ifndef PF
-#define PF 1
-#endif
 // A lane adds at most this many products of a row by itself.
 constexpr int SERIAL_PRODUCTS = 24;
 
@@ -60,10 +57,9 @@ struct products {
 // first. The compiler's own version works out each address anew, at twice the instructions.
 template <int J = 0, class T>
 __device__ __forceinline__ void stream_in(const T *from, int valid, T (&to)[LANE_ENTRIES]) {
-#define STREAM_IN(bits, constraint)                                   \
-    asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, %3; mov.b" bits  \
-                 " %0, 0; @p ld.global.cs.b" bits " %0, [%1 + %4]; }" \
-                 : "=&" constraint(word)                              \
+#define STREAM_IN(bits, constraint)                                                               \
+    asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, %3; mov.b" bits " %0, 0; @p ld.global.cs.b" bits " %0, [%1 + %4]; }"                                                    \
+                 : "=&" constraint(word)                                                          \
                  : "l"(from), "r"(valid), "n"(J), "n"(J * 32 * sizeof(T)))
     std::conditional_t<sizeof(T) == 8, warplog_u64, unsigned> word;
     if constexpr (sizeof(T) == 8)
@@ -75,15 +71,10 @@ __device__ __forceinline__ void stream_in(const T *from, int valid, T (&to)[LANE
 }
 
 // Asks for up to 2 KiB, which the warp will soon read, to be brought into the L2 cache.
-__device__ __forceinline__ void prefetch(const void *start, unsigned bytes, int tune) {
+__device__ __forceinline__ void prefetch(const void *start, unsigned bytes) {
     unsigned offset = threadIdx.x % 32 * 64;
-    if (tune == 1 && offset < bytes)
+    if (offset < bytes)
         asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(start) + offset));
-#if __CUDA_ARCH__ >= 900
-    if (tune == 2 && offset == 0 && bytes >= 16)
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((size_t)start & ~15ull),
-                     "r"(bytes & ~15u));
-#endif
 }
 
 // An entry that does not exist reads some element of x, which is not used.
@@ -113,7 +104,8 @@ __device__ __forceinline__ void gather(const sparse_plan &plan, warplog_index fi
     Column columns[LANE_ENTRIES];
     stream_in(static_cast<const Column *>(plan.a.columns) + first, valid, columns);
 #pragma unroll
-    for (int j = 0; j < LANE_ENTRIES; ++j) factors[j] = x[min(columns[j], (Column)plan.a.cols - 1)];
+    for (int j = 0; j < LANE_ENTRIES; ++j)
+        factors[j] = x[min(columns[j], (Column)plan.a.cols - 1)];
 }
 
 // What a lane needs for one row of a tile.
@@ -159,7 +151,7 @@ __device__ __forceinline__ T add_products(products<T> stored, int begin, int end
 }
 
 // Gives the sink every row that lies in one tile, and leaves the pieces of others in `pieces`.
-template <bool Transposed, class T, class Sink>
+template <bool Transposed, bool Prefetches, class T, class Sink>
 __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T *values, const T *x,
                                                double *pieces, Sink &sink) {
     products<T> stored;
@@ -193,18 +185,13 @@ __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T 
             else
                 gather<unsigned>(plan, first, valid, x, factors);
 
-            if (PF && !Transposed) {
+            // Scattered columns keep the cache busy enough, and need its room for x.
+            if (Prefetches && now.counts & (NEAR | WINDOWED) && t + warps < tiles) {
                 tile_head soon(next);
-                prefetch(values + soon.first_entry, soon.entries() * sizeof(T), PF);
-                if (soon.counts & (NEAR | WINDOWED))
-                    prefetch(plan.narrow_columns + (size_t)(t + warps < tiles ? t + warps : t) * 32,
-                             32 * sizeof(uint4), PF);
-                else if (!plan.a.is_wide)
-                    prefetch(static_cast<const int *>(plan.a.columns) + soon.first_entry,
-                             soon.entries() * sizeof(int), PF);
-                if (lane * 32 < soon.rows())
-                    asm volatile("prefetch.global.L2 [%0];" ::"l"(plan.row_ends + soon.first_row +
-                                                                  lane * 32));
+                prefetch(values + soon.first_entry, soon.entries() * sizeof(T));
+                prefetch(plan.narrow_columns + (size_t)(t + warps) * 32,
+                         min(soon.entries(), 32) * sizeof(uint4));
+                prefetch(plan.row_ends + soon.first_row, soon.rows() * sizeof(short));
             }
             if (rows == 0) {
                 T sum = 0;

@@ -4,10 +4,8 @@
 namespace {
 
 // A tile has DEPTH elements for each thread, and is square unless the matrix is narrower.
-#ifndef T_RESIDENT
-#define T_RESIDENT 3
-#endif
-constexpr int DEPTH = 16, TILE_SHIFT = 12, SQUARE_SHIFT = TILE_SHIFT / 2, RESIDENT = T_RESIDENT;
+
+constexpr int DEPTH = 16, TILE_SHIFT = 12, SQUARE_SHIFT = TILE_SHIFT / 2, RESIDENT = 2;
 static_assert(THREADS * DEPTH == 1 << TILE_SHIFT);
 
 // A thread's elements of a tile in x, or of its image in the output. Element i lies a fixed way
