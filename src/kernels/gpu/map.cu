@@ -46,8 +46,8 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
             x_bits[i] = own.load(job.x, i, x_value);
             y_bits[i] = own.load(job.y, i, y_value);
 #ifdef MAP_PF
- own.prefetch(job.x, i);
- own.prefetch(job.y, i);
+            own.prefetch(job.x, i);
+            own.prefetch(job.y, i);
 #endif
         }
 #pragma unroll

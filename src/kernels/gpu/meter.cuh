@@ -60,9 +60,9 @@ struct meter {
     warplog_u64 digest = 0;
 
     __device__ __forceinline__ explicit meter(int operand_slot) : slot(operand_slot) {
- if (SharesBounds && threadIdx.x % 32 == 0) bounds() = {min, max};
- __syncwarp();
- }
+        if (SharesBounds && threadIdx.x % 32 == 0) bounds() = {min, max};
+        __syncwarp();
+    }
 
     // Adds each element j that is `present(j)`; the rest must be zero. `index(j)` is where it
     // stands, and `blame(j)` is called if it is the thread's first bad one.
@@ -126,8 +126,8 @@ struct meter {
 
   private:
     __device__ __forceinline__ pair &bounds() const {
- __shared__ pair of_warp[WARPS][MAX_OPERANDS];
- return of_warp[threadIdx.x / 32][slot];
+        __shared__ pair of_warp[WARPS][MAX_OPERANDS];
+        return of_warp[threadIdx.x / 32][slot];
     }
 
     // Returns false, having added nothing, unless all elements are finite and safe to square.

@@ -94,8 +94,9 @@ struct walk {
         patch_cols = along_rows ? pack_cols * depth : width << across_shift;
         bands = cols ? divide_up(cols, patch_cols) : 1;
         blocks = blocks_for(context, divide_up(rows, patch_rows) * bands, 1, per_multiprocessor);
-        if (blocks > 8 * bands && blocks < divide_up(rows, patch_rows) * bands) blocks -= (int)(blocks % bands); // a block then stays in its band
- step_rows = blocks / bands * patch_rows;
+        if (blocks > 8 * bands && blocks < divide_up(rows, patch_rows) * bands)
+            blocks -= (int)(blocks % bands); // a block then stays in its band
+        step_rows = blocks / bands * patch_rows;
         step_bands = blocks % bands;
         for (const region &operand : operands)
             if (!operand.is_scalar &&
@@ -137,8 +138,12 @@ struct share {
     // Asks for pack i of the block's next patch to be brought into the L2 cache.
     __device__ __forceinline__ void prefetch(const region &from, int i) const {
         warplog_index next_col = col + path.step_bands * path.patch_cols;
-        if (Whole && !from.is_scalar && threadIdx.x % 4 == 0 && next_col + i * path.pack_cols < path.cols && row + path.step_rows + i * path.pack_rows < path.rows)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(address(from, i) + path.step_rows * from.pitch_bytes + (next_col - col) * sizeof(T)));
+        if (Whole && !from.is_scalar && threadIdx.x % 4 == 0 &&
+            next_col + i * path.pack_cols < path.cols &&
+            row + path.step_rows + i * path.pack_rows < path.rows)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(address(from, i) +
+                                                          path.step_rows * from.pitch_bytes +
+                                                          (next_col - col) * sizeof(T)));
     }
     // For an operand that may be a scalar, whose value is `value`.
     __device__ __forceinline__ uint4 load(const region &from, int i, T value) const {

@@ -14,7 +14,8 @@ constexpr int RESIDENT = SPMV_RESIDENT;
 
 // The last block does this alone: the log could not take the rows much faster, and a site in the
 // product's loop would cost it registers.
-__device__ __noinline__ void log_rows(warplog_u32 context, warplog_u64 sequence, const spmv_job *job, warplog_index rows) {
+__device__ __noinline__ void log_rows(warplog_u32 context, warplog_u64 sequence,
+                                      const spmv_job *job, warplog_index rows) {
     for (warplog_index row = threadIdx.x; row < rows; row += THREADS) {
         double value = region_element(&job->y, job->a.is_double, row, 0);
         WARPLOG_SUMMARY(WARPLOG_LEVEL_TRACE, "spmv.row", context, sequence, row, value);
@@ -112,7 +113,8 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant_
                                                           double *pieces) {
     rare_values rare;
     probe side(about, memory, rare);
-    product_sink<T, MayReadY> sink{side, job, plan.a.cols, scalar_of<T>(job.alpha), scalar_of<T>(job.beta)};
+    product_sink<T, MayReadY> sink{side, job, plan.a.cols, scalar_of<T>(job.alpha),
+                                   scalar_of<T>(job.beta)};
     if (!Transposed && about.flags & TRACE_RESUME) {
         join_pieces<T>(plan, pieces, sink);
     } else {
@@ -121,7 +123,8 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant_
         if (side.traced) sink.meter_rest(plan.a.rows);
     }
     if (!side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health)) return;
-    if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE)) log_rows(about.context, memory->sequence + 1, &job, plan.a.rows);
+    if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE))
+        log_rows(about.context, memory->sequence + 1, &job, plan.a.rows);
     warplog_index bad = bad_index(block.all.as.of[0].first_bad);
     report(memory, &about, sink.reads_y ? 3 : 2, bad < 0 ? 0 : explain(&job, &plan, bad));
 }
@@ -134,10 +137,12 @@ warplog_status gpu_spmv(warplog_context *context, const trace *about, const spmv
     bool is_double = job->a.is_double, may_read_y = job->beta.data || job->beta.f64 != 0;
     auto plain = may_read_y ? (is_double ? spmv<double, false, true> : spmv<float, false, true>)
                             : (is_double ? spmv<double, false, false> : spmv<float, false, false>);
-    auto kernel = !job->transposed ? plain : is_double ? spmv<double, true, true> : spmv<float, true, true>;
+    auto kernel = !job->transposed ? plain
+                  : is_double      ? spmv<double, true, true>
+                                   : spmv<float, true, true>;
     warplog_index rest = (plan.a.cols - plan.a.rows) / TILE_ENTRIES;
-    int blocks = blocks_for(context, plan.tile_count > rest ? plan.tile_count : rest, WARPS,
-                            RESIDENT);
+    int blocks =
+        blocks_for(context, plan.tile_count > rest ? plan.tile_count : rest, WARPS, RESIDENT);
     double *pieces;
     TRY(pieces_for(context, plan, &pieces));
     if (!pieces) return launch(context, kernel, blocks, *about, memory, *job, plan, pieces);

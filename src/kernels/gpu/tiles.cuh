@@ -57,9 +57,10 @@ struct products {
 // first. The compiler's own version works out each address anew, at twice the instructions.
 template <int J = 0, class T>
 __device__ __forceinline__ void stream_in(const T *from, int valid, T (&to)[LANE_ENTRIES]) {
-#define STREAM_IN(bits, constraint)                                                               \
-    asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, %3; mov.b" bits " %0, 0; @p ld.global.cs.b" bits " %0, [%1 + %4]; }"                                                    \
-                 : "=&" constraint(word)                                                          \
+#define STREAM_IN(bits, constraint)                                   \
+    asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, %3; mov.b" bits  \
+                 " %0, 0; @p ld.global.cs.b" bits " %0, [%1 + %4]; }" \
+                 : "=&" constraint(word)                              \
                  : "l"(from), "r"(valid), "n"(J), "n"(J * 32 * sizeof(T)))
     std::conditional_t<sizeof(T) == 8, warplog_u64, unsigned> word;
     if constexpr (sizeof(T) == 8)
@@ -104,8 +105,7 @@ __device__ __forceinline__ void gather(const sparse_plan &plan, warplog_index fi
     Column columns[LANE_ENTRIES];
     stream_in(static_cast<const Column *>(plan.a.columns) + first, valid, columns);
 #pragma unroll
-    for (int j = 0; j < LANE_ENTRIES; ++j)
-        factors[j] = x[min(columns[j], (Column)plan.a.cols - 1)];
+    for (int j = 0; j < LANE_ENTRIES; ++j) factors[j] = x[min(columns[j], (Column)plan.a.cols - 1)];
 }
 
 // What a lane needs for one row of a tile.
