@@ -37,7 +37,7 @@ def write_matrices(folder: Path) -> list[Path]:
 
 def compare(program: str, path: Path) -> None:
     def read() -> scipy.sparse.csr_array:
-        return scipy.sparse.csr_array(scipy.io.mmread(path))
+        return scipy.sparse.csr_array(scipy.io.mmread(path, spmatrix=False))
 
     a = read()
     x = 1 + np.arange(a.shape[0]) % 7 / 8

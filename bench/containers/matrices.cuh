@@ -4,7 +4,7 @@
 
 #include "harness.cuh"
 
-enum matrix_kind { STAR, BOX, EVEN, POWER_LAW };
+enum matrix_kind { STAR, BOX, EVEN, POWER_LAW, FEW_HUGE, MOSTLY_EMPTY };
 
 struct matrix_rule {
     const char *name;
@@ -33,6 +33,8 @@ struct matrix_rule {
         if (kind <= BOX) neighbours(row, [&](int) { count += 1; });
         if (kind == EVEN) count = length;
         if (kind == POWER_LAW) count = (int)fmin(length * pow(1 - uniform(row), -0.7), cols / 8.0);
+        if (kind == FEW_HUGE) count = row % (rows / 20) == 11 ? cols / 2 : length;
+        if (kind == MOSTLY_EMPTY) count = mix(row) % 50 ? 0 : length;
         return count;
     }
 
@@ -51,5 +53,14 @@ constexpr matrix_rule tuning_matrices[] = {{"2D Poisson", STAR, 9000000, 9000000
                                            {"16 random", EVEN, 2000000, 2000000, 0, 16},
                                            {"power law", POWER_LAW, 2000000, 2000000, 0, 5},
                                            {"small Poisson", STAR, 10000, 10000, 100, 1}};
+
+// Those that were first run after the tuning.
+constexpr matrix_rule held_out_matrices[] = {
+    {"3D elasticity", BOX, 648000, 648000, 60, 3},
+    {"7-point", STAR, 8000000, 8000000, 200, 1},
+    {"few huge rows", FEW_HUGE, 2000000, 2000000, 0, 4},
+    {"mostly empty", MOSTLY_EMPTY, 20000000, 20000000, 0, 12},
+    {"wide", EVEN, 20000, 10000000, 0, 1500},
+    {"tall", EVEN, 10000000, 20000, 0, 3}};
 
 #endif

@@ -266,7 +266,8 @@ void bench_group(const std::string &group, const matrix_rule (&rules)[Count]) {
             double ratio = solves_it ? bench_cg("cg" + suffix, a.csr) : 0;
             if (solves_it && rule.rows > 100000) solves.push_back(ratio);
             if (transposes) bench_product("transposed" + suffix, a.csr, true);
-            if (transposes && rule.kind == EVEN) bench_assembly("assembly" + suffix, a);
+            if (transposes && rule.kind == EVEN && rule.rows == rule.cols)
+                bench_assembly("assembly" + suffix, a);
         }
     }
     print_mean("spmv, " + group, products);
@@ -277,4 +278,5 @@ void bench_group(const std::string &group, const matrix_rule (&rules)[Count]) {
 
 void bench_sparse() {
     bench_group("tuning matrices", tuning_matrices);
+    bench_group("held-out matrices", held_out_matrices);
 }

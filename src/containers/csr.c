@@ -269,14 +269,15 @@ warplog_status warplog_csr_clear(warplog_context *context, warplog_csr *csr) {
     return zero_arrays(&op, &csr->contents);
 }
 
-static warplog_status copy_arrays(operation *op, const csr_contents *from, const csr_contents *to) {
+warplog_status csr_copy_arrays(const operation *op, const csr_contents *from,
+                               const csr_contents *to) {
     const warplog_view *sources[] = {&from->offsets, &from->columns, &from->values};
     const warplog_view *targets[] = {&to->offsets, &to->columns, &to->values};
     for (int i = 0; i < 3; ++i) {
         TRY(check_view(op, sources[i], op->backend->space == WARPLOG_SPACE_HOST ? NEED_REACH : 0));
         TRY(copy_quietly(op, *sources[i], *targets[i]));
     }
-    TRY(operation_record_copy(op, &from->values, &to->values));
+
     return op->backend->wait(op->context);
 }
 
@@ -288,5 +289,7 @@ warplog_status warplog_csr_clone_at(warplog_call call, const char *name, const w
     if (!from) return REFUSE(&op, "the matrix is NULL");
     warplog_sparse_view a = warplog_csr_view(from);
     TRY(csr_allocate(&op, name, a.values.type, a.offsets.type, a.rows, a.cols, a.nnz, &csr));
-    return csr_deliver(copy_arrays(&op, &from->contents, &csr->contents), csr, created);
+    warplog_status status = csr_copy_arrays(&op, &from->contents, &csr->contents);
+    if (status == WARPLOG_OK) status = operation_record_copy(&op, &a.values, &csr->contents.values);
+    return csr_deliver(status, csr, created);
 }

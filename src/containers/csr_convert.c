@@ -15,19 +15,25 @@ static warplog_status refuse_triplet(const operation *op, const char *name, cons
         row_indices->name, col, col_indices->name, name, shape->rows, shape->cols);
 }
 
-// Turns `count` counts, which `step` makes, into positions, and allocates a matrix of their total.
-static warplog_status allocate_counted(const operation *op, const char *name, structure_step step,
-                                       structure_job *job, warplog_csr **created) {
-    warplog_index nnz;
-    TRY(op->backend->each(op->context, step, job->key_count + 1, job));
-    TRY(op->backend->scan(op->context, job->positions, job->key_count + 1));
-    TRY(context_fetch(op->context, &nnz, job->positions + job->key_count, sizeof nnz));
+// Allocates the job's matrix.
+static warplog_status allocate_for(const operation *op, const char *name, structure_job *job,
+                                   warplog_index nnz, warplog_csr **created) {
     TRY(csr_allocate(op, name, job->a.is_double ? WARPLOG_F64 : WARPLOG_F32,
                      job->a.is_wide ? WARPLOG_I64 : WARPLOG_I32, job->a.rows, job->a.cols, nnz,
                      created));
     warplog_sparse_view a = warplog_csr_view(*created);
     job->a = csr_arrays_of(&a);
     return WARPLOG_OK;
+}
+
+// Turns the counts that `step` makes into positions, and allocates a matrix of their total.
+static warplog_status allocate_counted(const operation *op, const char *name, structure_step step,
+                                       structure_job *job, warplog_csr **created) {
+    warplog_index nnz;
+    TRY(op->backend->each(op->context, step, job->key_count + 1, job));
+    TRY(op->backend->scan(op->context, job->positions, job->key_count + 1));
+    TRY(context_fetch(op->context, &nnz, job->positions + job->key_count, sizeof nnz));
+    return allocate_for(op, name, job, nnz, created);
 }
 
 static warplog_status fill_counted(const operation *op, structure_step entries,
@@ -38,13 +44,10 @@ static warplog_status fill_counted(const operation *op, structure_step entries,
 }
 
 static warplog_status sort_and_merge(const operation *op, const char *name, structure_job *job,
-                                     sort_arrays *arrays, const warplog_view *row_indices,
-                                     const warplog_view *col_indices, warplog_csr **csr) {
-    warplog_index fault;
+                                     sort_arrays *arrays, warplog_csr **csr) {
     job->keys = arrays->keys;
     job->order = arrays->order;
-    TRY(find_fault(op, STEP_key_triplet, job->key_count, *job, &fault));
-    if (fault >= 0) return refuse_triplet(op, name, &job->a, row_indices, col_indices, fault);
+    TRY(op->backend->each(op->context, STEP_key_triplet, job->key_count, job));
     TRY(op->backend->sort(op->context, arrays, job->key_count, 0,
                           job->low_bits + index_bits(job->a.rows)));
     job->keys = arrays->keys;
@@ -52,6 +55,32 @@ static warplog_status sort_and_merge(const operation *op, const char *name, stru
     job->positions = (warplog_index *)arrays->spare_keys;
     TRY(allocate_counted(op, name, STEP_mark_new_key, job, csr));
     return fill_counted(op, STEP_merge_duplicates, STEP_offset_from_keys, job);
+}
+
+static warplog_status assemble_by_keys(const operation *op, const char *name, structure_job *job,
+                                       warplog_csr **csr) {
+    sort_arrays arrays;
+    void *memory;
+    TRY(context_sort_arrays(op->context, name, job->key_count, &arrays, &memory));
+    warplog_status status = sort_and_merge(op, name, job, &arrays, csr);
+    op->backend->release(memory);
+    return status;
+}
+
+static warplog_status assemble_in_place(const operation *op, const char *name, structure_job *job,
+                                        warplog_csr **csr) {
+    warplog_index nnz = 0;
+    TRY(allocate_for(op, name, job, job->key_count, csr));
+    TRY(op->backend->assemble(job, &nnz));
+    (*csr)->contents.columns.rows = (*csr)->contents.values.rows = nnz;
+    if (2 * nnz >= job->key_count) return WARPLOG_OK;
+    // Most were duplicates, so their room is given back.
+    warplog_csr *roomy = *csr;
+    *csr = NULL;
+    warplog_status status = allocate_for(op, name, job, nnz, csr);
+    if (status == WARPLOG_OK) status = csr_copy_arrays(op, &roomy->contents, &(*csr)->contents);
+    warplog_csr_destroy(roomy);
+    return status;
 }
 
 warplog_status csr_assemble(const operation *op, const char *name, warplog_index rows,
@@ -70,12 +99,12 @@ warplog_status csr_assemble(const operation *op, const char *name, warplog_index
                          .col_indices = col_indices->data,
                          .key_count = row_indices->rows,
                          .low_bits = index_bits(cols)};
-    sort_arrays arrays;
-    void *memory;
+    warplog_index fault;
+    TRY(find_fault(op, STEP_check_triplet, job.key_count, job, &fault));
+    if (fault >= 0) return refuse_triplet(op, name, &job.a, row_indices, col_indices, fault);
     warplog_csr *csr = NULL;
-    TRY(context_sort_arrays(op->context, name, job.key_count, &arrays, &memory));
-    warplog_status status = sort_and_merge(op, name, &job, &arrays, row_indices, col_indices, &csr);
-    op->backend->release(memory);
+    warplog_status status =
+        (op->backend->assemble ? assemble_in_place : assemble_by_keys)(op, name, &job, &csr);
     if (status == WARPLOG_OK) csr->contents.is_valid = true;
     return csr_deliver(status, csr, created);
 }

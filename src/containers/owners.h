@@ -44,6 +44,10 @@ warplog_status csr_allocate(const operation *op, const char *name, warplog_eleme
                             warplog_element index_type, warplog_index rows, warplog_index cols,
                             warplog_index nnz, warplog_csr **created);
 
+// Between matrices of one shape.
+warplog_status csr_copy_arrays(const operation *op, const csr_contents *from,
+                               const csr_contents *to);
+
 csr_arrays csr_arrays_of(const warplog_sparse_view *a);
 
 // Checks a view against its owner and the context, and validates the structure if that is new.

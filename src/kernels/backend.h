@@ -47,8 +47,10 @@ typedef struct backend {
     // Runs a step for each index below `count`.
     warplog_status (*each)(warplog_context *context, structure_step step, warplog_index count,
                            const structure_job *job);
-    // A stable sort by bits [low_bit, high_bit) of the keys. It may swap the arrays with the
-    // spares.
+    // Triplets are assembled by one of these two, and the other is NULL. `assemble` fills arrays
+    // that have room for every triplet, and gives the count of entries. `sort` is stable, by bits
+    // [low_bit, high_bit) of the keys, and may swap the arrays with the spares.
+    warplog_status (*assemble)(const structure_job *job, warplog_index *nnz);
     warplog_status (*sort)(warplog_context *context, sort_arrays *arrays, warplog_index count,
                            int low_bit, int high_bit);
     // Replaces each number by the sum of those before it.

@@ -148,6 +148,7 @@ typedef struct sort_arrays {
 #define STRUCTURE_STEPS(X) \
     X(check_offset)        \
     X(check_column)        \
+    X(check_triplet)       \
     X(key_triplet)         \
     X(mark_new_key)        \
     X(merge_duplicates)    \

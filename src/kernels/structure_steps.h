@@ -58,10 +58,15 @@ STEP(check_column) {
     if (!is_below(csr_column(&job->a, i), job->a.cols)) note_fault(job, i);
 }
 
+STEP(check_triplet) {
+    if (!is_below(load_index(job->row_indices, job->a.is_wide, i), job->a.rows) ||
+        !is_below(load_index(job->col_indices, job->a.is_wide, i), job->a.cols))
+        note_fault(job, i);
+}
+
 STEP(key_triplet) {
     warplog_index row = load_index(job->row_indices, job->a.is_wide, i);
     warplog_index col = load_index(job->col_indices, job->a.is_wide, i);
-    if (!is_below(row, job->a.rows) || !is_below(col, job->a.cols)) note_fault(job, i);
     job->keys[i] = (warplog_u64)row << job->low_bits | (warplog_u64)col;
     job->order[i] = (warplog_u64)i;
 }

@@ -8,15 +8,18 @@ static void an_index_out_of_range_makes_no_access(void **state) {
                  m = warplog_wrap_2d("m", memory, 2, 3, 32);
     log_start("error");
     for (int i = 10003; i >= 0; --i) sum += WARPLOG_AT(double, x, i)++;
-    WARPLOG_AT(double, m, 0, 3) = WARPLOG_AT(const double, m, 1, 2);
     log_stop();
     assert_same(sum, 3 + 4 + 5 + 6);
-    assert_memory_equal(memory, ((double[]){1, 2, 4, 5, 6, 7, 7, 8}), sizeof memory);
-    assert_contains(logged_json("out_of_bounds"),
-                    "{\"name\":\"m\",\"index\":3,\"size\":3,\"axis\":1}");
     const char *verdict = shell("logdump check --json run.wlog").out;
     assert_contains(verdict, "\"count\":10000");
     assert_contains(verdict, "\"index\":4");
+
+    log_start("error");
+    WARPLOG_AT(double, m, 0, 3) = WARPLOG_AT(const double, m, 1, 2);
+    log_stop();
+    assert_memory_equal(memory, ((double[]){1, 2, 4, 5, 6, 7, 7, 8}), sizeof memory);
+    assert_contains(logged_json("out_of_bounds"),
+                    "{\"name\":\"m\",\"index\":3,\"size\":3,\"axis\":1}");
 }
 
 static void constants_read_the_same_everywhere(void **state) {

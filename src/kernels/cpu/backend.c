@@ -148,7 +148,7 @@ const backend cpu_backend = {.kind = WARPLOG_BACKEND_CPU,
                              .axis_sums = cpu_axis_sums,
                              .transpose = cpu_transpose,
                              .each = cpu_each,
-                             .sort = cpu_sort,
+                             .assemble = cpu_assemble,
                              .scan = cpu_scan,
                              .spmv = cpu_spmv,
                              .cg = cpu_cg};

@@ -63,8 +63,7 @@ warplog_status cpu_axis_sums(warplog_context *context, const trace *about, const
 warplog_status cpu_transpose(warplog_context *context, const trace *about, const axis_job *job);
 warplog_status cpu_each(warplog_context *context, structure_step step, warplog_index count,
                         const structure_job *job);
-warplog_status cpu_sort(warplog_context *context, sort_arrays *arrays, warplog_index count,
-                        int low_bit, int high_bit);
+warplog_status cpu_assemble(const structure_job *job, warplog_index *nnz);
 warplog_status cpu_scan(warplog_context *context, warplog_index *numbers, warplog_index count);
 warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv_job *job);
 warplog_status cpu_cg(warplog_context *context, const trace *about, const cg_job *job);

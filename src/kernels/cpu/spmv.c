@@ -87,13 +87,13 @@ typedef struct spmv_work {
     warplog_u64 sequence;
 } spmv_work;
 
-#define DEFINE_COMBINE(real)                                                                  \
-    VECTORIZED static void combine_##real(double alpha, const double *sums, double beta,      \
-                                          const real *old, real *out, int count) {            \
-        if (old)                                                                              \
-            for (int i = 0; i < count; ++i) out[i] = (real)(alpha * sums[i] + beta * old[i]); \
-        else                                                                                  \
-            for (int i = 0; i < count; ++i) out[i] = (real)(alpha * sums[i]);                 \
+#define DEFINE_COMBINE(real)                                                                      \
+    VECTORIZED static void combine_##real(double alpha, const double *sums, double beta,          \
+                                          const real *old, real *out, int count) {                \
+        if (old)                                                                                  \
+            for (int i = 0; i < count; ++i) out[i] = (real)(alpha * sums[i] + beta * old[i]);     \
+        else                                                                                      \
+            _Pragma("omp simd") for (int i = 0; i < count; ++i) out[i] = (real)(alpha * sums[i]); \
     }
 DEFINE_COMBINE(float)
 DEFINE_COMBINE(double)
@@ -160,8 +160,12 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
                       .context = about->context,
                       .sequence = cpu_next_sequence(context)};
     if (job->transposed) {
-        void *sums;
-        TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
+        void *sums =
+            a->is_double && work.beta == 0 && rows > 1 && job->y.pitch_bytes == sizeof(double)
+                ? job->y.data
+                : NULL;
+        if (!sums)
+            TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
         memset(sums, 0, (size_t)rows * sizeof(double));
         for (warplog_index first = 0; first < a->rows; first += CHUNK)
             FOR_TYPES(columns, a, job->x, first, (int)smaller(CHUNK, a->rows - first), sums);

@@ -1,7 +1,9 @@
-// The steps, sort and scan that sparse structures are built with, on the CPU.
+// The steps, assembly and scan that sparse structures are built with, on the CPU.
 #include "cpu.h"
 
 #include "kernels/structure_steps.h"
+
+#include <stdlib.h>
 
 // The copy of the job tells the compiler that no store changes it.
 #define DEFINE_PART(name)                                                            \
@@ -23,36 +25,82 @@ warplog_status cpu_each(warplog_context *context, structure_step step, warplog_i
     return WARPLOG_OK;
 }
 
-static bool is_sorted_below(const warplog_u64 *keys, warplog_index count, int low_bit,
-                            int high_bit) {
-    warplog_u64 mask = (~0ull >> (64 - high_bit)) & (~0ull << low_bit);
-    for (warplog_index i = 1; i < count; ++i)
-        if ((keys[i] & mask) < (keys[i - 1] & mask)) return false;
-    return true;
+typedef struct entry {
+    warplog_index col, arrival;
+    double value;
+} entry;
+
+static int compare_entries(const void *left, const void *right) {
+    const entry *a = left, *b = right;
+    return a->col != b->col          ? (a->col > b->col) - (a->col < b->col)
+           : a->arrival > b->arrival ? 1
+                                     : -1;
 }
 
-// A radix sort from the low digit up. Files often come ordered by row, or by column, so it starts
-// above the most low bits that are in order already.
-warplog_status cpu_sort(warplog_context *context, sort_arrays *arrays, warplog_index count,
-                        int low_bit, int high_bit) {
-    enum { MAX_DIGIT_BITS = 11 };
-    int bit = high_bit;
-    while (bit > low_bit && !is_sorted_below(arrays->keys, count, low_bit, bit)) bit -= 1;
-    while (bit < high_bit) {
-        int digit_bits = (int)divide_up(high_bit - bit, divide_up(high_bit - bit, MAX_DIGIT_BITS));
-        warplog_u64 mask = (1u << digit_bits) - 1;
-        warplog_index places[1 << MAX_DIGIT_BITS] = {0};
-        sort_arrays now = *arrays;
-        for (warplog_index i = 0; i < count; ++i) places[now.keys[i] >> bit & mask] += 1;
-        cpu_scan(context, places, (warplog_index)mask + 1);
-        for (warplog_index i = 0; i < count; ++i) {
-            warplog_index to = places[now.keys[i] >> bit & mask]++;
-            now.spare_keys[to] = now.keys[i];
-            now.spare_order[to] = now.order[i];
-        }
-        *arrays = (sort_arrays){now.spare_keys, now.spare_order, now.keys, now.order};
-        bit += digit_bits;
+// Sorts entries [begin, end) by column, and keeps equal ones in order.
+static warplog_status sort_row(const csr_arrays *a, warplog_index begin, warplog_index end) {
+    enum { SHORT_ROW = 64 };
+    entry few[SHORT_ROW],
+        *row = end - begin <= SHORT_ROW ? few : malloc((size_t)(end - begin) * sizeof *row);
+    if (!row)
+        return warplog_fail(WARPLOG_NO_MEMORY, "no room to sort a row of %lld entries",
+                            end - begin);
+    for (warplog_index k = begin; k < end; ++k) {
+        entry next = {csr_column(a, k), k, load_real(a->values, a->is_double, k)};
+        warplog_index place = k - begin;
+        for (; row == few && place > 0 && row[place - 1].col > next.col; --place)
+            row[place] = row[place - 1];
+        row[place] = next;
     }
+    if (row != few) qsort(row, (size_t)(end - begin), sizeof *row, compare_entries);
+    for (warplog_index k = begin; k < end; ++k) {
+        store_index(a->columns, a->is_wide, k, row[k - begin].col);
+        store_real(a->values, a->is_double, k, row[k - begin].value);
+    }
+    if (row != few) free(row);
+    return WARPLOG_OK;
+}
+
+// Puts the triplets in their rows, in order, and leaves each row's end in its offset.
+static void deal_to_rows(structure_job job) {
+    const csr_arrays *a = &job.a;
+    memset(a->offsets, 0, (size_t)(a->rows + 1) * (a->is_wide ? 8 : 4));
+    for (warplog_index k = 0; k < job.key_count; ++k) {
+        warplog_index after = load_index(job.row_indices, a->is_wide, k) + 1;
+        store_index(a->offsets, a->is_wide, after, load_index(a->offsets, a->is_wide, after) + 1);
+    }
+    for (warplog_index row = 0, sum = 0; row <= a->rows; ++row)
+        store_index(a->offsets, a->is_wide, row, sum += load_index(a->offsets, a->is_wide, row));
+    for (warplog_index k = 0; k < job.key_count; ++k) {
+        warplog_index row = load_index(job.row_indices, a->is_wide, k);
+        warplog_index place = load_index(a->offsets, a->is_wide, row);
+        store_index(a->offsets, a->is_wide, row, place + 1);
+        store_index(a->columns, a->is_wide, place, load_index(job.col_indices, a->is_wide, k));
+        store_real(a->values, a->is_double, place, region_element(&job.dense, a->is_double, k, 0));
+    }
+}
+
+// It works in the matrix's own arrays: fresh memory for sorting keys would take longer than the
+// sort.
+warplog_status cpu_assemble(const structure_job *job, warplog_index *nnz) {
+    const csr_arrays own = job->a, *a = &own;
+    deal_to_rows(*job);
+    warplog_index kept = 0, k = 0;
+    for (warplog_index row = 0; row < a->rows; ++row) {
+        warplog_index end = load_index(a->offsets, a->is_wide, row), sorted = k + 1;
+        store_index(a->offsets, a->is_wide, row, kept);
+        while (sorted < end && csr_column(a, sorted - 1) <= csr_column(a, sorted)) sorted += 1;
+        if (sorted < end) TRY(sort_row(a, k, end));
+        while (k < end) {
+            warplog_index col = csr_column(a, k);
+            double sum = -0.0;
+            for (; k < end && csr_column(a, k) == col; ++k)
+                sum += load_real(a->values, a->is_double, k);
+            store_index(a->columns, a->is_wide, kept, col);
+            store_real(a->values, a->is_double, kept++, sum);
+        }
+    }
+    store_index(a->offsets, a->is_wide, a->rows, *nnz = kept);
     return WARPLOG_OK;
 }
 

@@ -3,8 +3,6 @@
 
 #include <warplog/session.h>
 
-#include <cstdlib>
-
 warplog_status cuda_failed(cudaError_t error, const char *action) {
     cudaGetLastError();
     return warplog_fail(error == cudaErrorMemoryAllocation ? WARPLOG_NO_MEMORY
@@ -191,6 +189,7 @@ const backend gpu_backend = {WARPLOG_BACKEND_CUDA,
                              gpu_axis_sums,
                              gpu_transpose,
                              gpu_each,
+                             nullptr,
                              gpu_sort,
                              gpu_scan,
                              gpu_plan,

@@ -7,10 +7,7 @@
 
 namespace {
 
-#ifndef CG_RESIDENT
-#define CG_RESIDENT 3
-#endif
-constexpr int RESIDENT = CG_RESIDENT, DEPTH = 2;
+constexpr int RESIDENT = 3, DEPTH = 2;
 
 template <class T>
 struct solver {

@@ -7,11 +7,6 @@
 #include <cuda_runtime.h>
 
 #include <cstdlib>
-#define TUNE(name, usual)                                         \
-    ([] {                                                         \
-        static int v = getenv(name) ? atoi(getenv(name)) : usual; \
-        return v;                                                 \
-    }())
 
 constexpr int THREADS = 256, WARPS = THREADS / 32;
 constexpr unsigned ALL_LANES = 0xffffffff;

@@ -11,16 +11,8 @@
 
 #include "kernels/report.h"
 
-#include <cstdio>
 namespace {
 
-#ifdef STAMPS
-__shared__ int stamps[8];
-#define STAMP(i) \
-    if (threadIdx.x == 0) stamps[i] = (int)clock()
-#else
-#define STAMP(i)
-#endif
 struct block_memory {
     totals of_warp[WARPS];
     totals all;
@@ -99,7 +91,6 @@ __device__ __forceinline__ bool merge_grid(workspace *memory, int words, const r
     unsigned member = totals_member(word);
     merge_in_block<WARPS>(words);
     __syncthreads();
-    STAMP(3);
     warplog_u64 key = own ? own->all.as.of[0].first_bad : NO_BAD_KEY;
     if (key != NO_BAD_KEY && key == block.all.as.of[0].first_bad)
         for (int i = 0; i < MAX_INPUTS; ++i) memory->from[part][i] = own->from[i];
@@ -131,7 +122,6 @@ __device__ __forceinline__ bool merge_grid(workspace *memory, int words, const r
         merge_in_block<SLICES>(words);
     }
     __syncthreads();
-    STAMP(4);
     return true;
 }
 
@@ -176,7 +166,6 @@ __device__ __forceinline__ void report(workspace *memory, const trace *about, in
                                        int from_count) {
     constexpr unsigned HEAD = offsetof(trace, operands) / 8, EACH = sizeof(operand) / 8;
     __syncthreads();
-    STAMP(5);
     warplog_u64 sequence = 0;
     unsigned word = threadIdx.x - 64;
     if (threadIdx.x < 32) sequence = memory->sequence + 1;
@@ -193,16 +182,7 @@ __device__ __forceinline__ void report(workspace *memory, const trace *about, in
         block.record.input_count = input_count;
     }
     __syncwarp();
-    STAMP(6);
     trace_write(&block.record, sequence, &block.all, block.from, from_count);
-#ifdef STAMPS
-    STAMP(7);
-    if (sequence % 512 == 500 && threadIdx.x == 0)
-        printf("%s grid %d: loop %d deposit %d block %d grid %d settle %d fill %d write %d\n",
-               block.record.op, gridDim.x, stamps[1] - stamps[0], stamps[2] - stamps[1],
-               stamps[3] - stamps[2], stamps[4] - stamps[3], stamps[5] - stamps[4],
-               stamps[6] - stamps[5], stamps[7] - stamps[6]);
-#endif
 }
 
 // The first index in [begin, end) that passes `test`, or -1, for all threads of a block.
@@ -226,7 +206,6 @@ struct probe {
     __device__ __forceinline__ probe(const trace &op, workspace *shared, rare_values &room)
         : about(op), memory(shared), rare(room) {
         await_earlier_work();
-        STAMP(0);
         traced = __syncthreads_or(trace_is_on(&about));
     }
 
@@ -245,10 +224,8 @@ struct probe {
             for (unsigned i = 1 + threadIdx.x % 32; i < TOTALS_WORDS; i += 32)
                 words[i] = member_empty(totals_member(i));
             __syncwarp();
-            STAMP(1);
             (meters.gather(), ...);
             if (threadIdx.x % 32 == 0) (meters.deposit(), ...);
-            STAMP(2);
             __syncwarp();
             if (__any_sync(ALL_LANES, has_rare)) merge_rare(own);
         }

@@ -4,11 +4,7 @@
 
 namespace {
 
-#ifndef MAP_DEPTH
-#define MAP_DEPTH 2
-#define MAP_RESIDENT 4
-#endif
-constexpr int DEPTH = MAP_DEPTH, RESIDENT = MAP_RESIDENT;
+constexpr int DEPTH = 2, RESIDENT = 4, WAVES = 8;
 
 template <class T>
 __device__ __forceinline__ pack<T> apply(warplog_map_op op, T a, const pack<T> &xs, T b,
@@ -45,10 +41,6 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
         for (int i = 0; i < DEPTH; ++i) {
             x_bits[i] = own.load(job.x, i, x_value);
             y_bits[i] = own.load(job.y, i, y_value);
-#ifdef MAP_PF
-            own.prefetch(job.x, i);
-            own.prefetch(job.y, i);
-#endif
         }
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
@@ -74,8 +66,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
 } // namespace
 
 warplog_status gpu_map(warplog_context *context, const trace *about, const map_job *job) {
-    walk path(context, job->size, DEPTH, TUNE("MAP_WAVES", 6) * RESIDENT,
-              {job->out, job->x, job->y});
+    walk path(context, job->size, DEPTH, RESIDENT, WAVES, {job->out, job->x, job->y});
     return launch(context, job->size.type == WARPLOG_F64 ? map<double> : map<float>, path.blocks,
                   *about, state_of(context)->memory, *job, path);
 }

@@ -7,6 +7,7 @@
 
 #include "gpu.cuh"
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
@@ -71,6 +72,8 @@ __device__ __forceinline__ T scalar_of(const region &scalar) {
 }
 
 struct walk {
+    static constexpr int PATCHES_PER_BLOCK = 8; // enough to pay for a block's share of the record
+
     warplog_index rows, cols;
     warplog_index bands, step_rows, step_bands; // patches across; from a block's patch to its next
     int patch_rows, patch_cols;
@@ -79,9 +82,10 @@ struct walk {
     int blocks;
     bool is_aligned = true;
 
-    // Each thread takes `depth` packs of a patch.
+    // Each thread takes `depth` packs of a patch. A large operand gets up to `waves` times the
+    // blocks that are resident, which keeps them from drifting apart in memory.
     walk(const warplog_context *context, const extent &size, int depth, int per_multiprocessor,
-         std::initializer_list<region> operands)
+         int waves, std::initializer_list<region> operands)
         : rows(size.cols ? size.rows : 0), cols(size.cols) {
         int width = 16 / (int)warplog_element_bytes(size.type);
         warplog_index packs = divide_up(cols, width);
@@ -93,9 +97,10 @@ struct walk {
         patch_rows = along_rows ? 1 : pack_rows * depth;
         patch_cols = along_rows ? pack_cols * depth : width << across_shift;
         bands = cols ? divide_up(cols, patch_cols) : 1;
-        blocks = blocks_for(context, divide_up(rows, patch_rows) * bands, 1, per_multiprocessor);
-        if (blocks > 8 * bands && blocks < divide_up(rows, patch_rows) * bands)
-            blocks -= (int)(blocks % bands); // a block then stays in its band
+        warplog_index patches = divide_up(rows, patch_rows) * bands;
+        int resident = blocks_for(context, patches, 1, per_multiprocessor);
+        blocks = std::max(
+            resident, blocks_for(context, patches, PATCHES_PER_BLOCK, per_multiprocessor * waves));
         step_rows = blocks / bands * patch_rows;
         step_bands = blocks % bands;
         for (const region &operand : operands)
@@ -134,16 +139,6 @@ struct share {
     __device__ __forceinline__ uint4 load(const region &from, int i) const {
         if (Whole) return *reinterpret_cast<const uint4 *>(address(from, i));
         return load_elements<T>(address(from, i), valid(i), stride());
-    }
-    // Asks for pack i of the block's next patch to be brought into the L2 cache.
-    __device__ __forceinline__ void prefetch(const region &from, int i) const {
-        warplog_index next_col = col + path.step_bands * path.patch_cols;
-        if (Whole && !from.is_scalar && threadIdx.x % 4 == 0 &&
-            next_col + i * path.pack_cols < path.cols &&
-            row + path.step_rows + i * path.pack_rows < path.rows)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(address(from, i) +
-                                                          path.step_rows * from.pitch_bytes +
-                                                          (next_col - col) * sizeof(T)));
     }
     // For an operand that may be a scalar, whose value is `value`.
     __device__ __forceinline__ uint4 load(const region &from, int i, T value) const {

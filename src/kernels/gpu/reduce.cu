@@ -100,7 +100,6 @@ warplog_status gpu_reduce(warplog_context *context, const trace *about, const re
                                          : survey<unsigned char>;
     if (job->op == REDUCE_NORM_P)
         kernel = type == WARPLOG_F64 ? add_up<double, true> : add_up<float, true>;
-    walk path(context, job->size, adds ? PAIRS : DEPTH, TUNE("REDUCE_WAVES", 1) * RESIDENT,
-              {job->x, job->y});
+    walk path(context, job->size, adds ? PAIRS : DEPTH, RESIDENT, 1, {job->x, job->y});
     return launch(context, kernel, path.blocks, *about, state_of(context)->memory, *job, path);
 }

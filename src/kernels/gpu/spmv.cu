@@ -7,10 +7,7 @@
 
 namespace {
 
-#ifndef SPMV_RESIDENT
-#define SPMV_RESIDENT 3
-#endif
-constexpr int RESIDENT = SPMV_RESIDENT;
+constexpr int RESIDENT = 3;
 
 // The last block does this alone: the log could not take the rows much faster, and a site in the
 // product's loop would cost it registers.
