@@ -114,7 +114,6 @@ def watch_in_child(array):
     warplog.watch("child", array)
 
 
-@pytest.mark.skip(reason="OpenMP hangs in a forked child")
 def test_a_forked_worker_keeps_a_log_of_its_own(logdump):
     large = numpy.ones(1 << 20)
     with warplog.capture("run.wlog"):
