@@ -136,14 +136,14 @@ int main(int argc, char **argv) {
     int status = 0;
     setvbuf(stdout, NULL, _IONBF, 0);
     for (int i = 1; i < argc; ++i) {
-        char *value = strdup(argv[i]);
+        char copy[256], *value = copy;
+        snprintf(copy, sizeof copy, "%s", argv[i]);
         char *step = strsep(&value, "=");
         if (take_step(step, value ? value : "")) {
             printf("%s: %s\n", step, warplog_last_error());
             fprintf(stderr, "%s failed\n", step);
             status = 1;
         }
-        free(step);
     }
     return status;
 }

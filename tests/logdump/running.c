@@ -101,6 +101,42 @@ static void the_guide_shows_what_happens(void **state) {
     assert_string_equal(quoted, "5\n");
 }
 
+static void every_log_at_one_path_is_checked(void **state) {
+    (void)state;
+    assert_contains(expect(1, "logdump run -o a.wlog -- sh -c '" SUBJECT "nan; " SUBJECT
+                              "none; " SUBJECT "none'"),
+                    "NaN born");
+    assert_string_equal(expect(0, "LC_ALL=C ls"), "a.2-again.wlog\na.3-again.wlog\na.wlog\n");
+}
+
+static void a_stopped_recording_is_no_hang(void **state) {
+    (void)state;
+    assert_contains(
+        expect(1, "logdump run --hang-after 0.6s --stop-on not_finite -- " SUBJECT "busy"),
+        "not_finite");
+}
+
+static void an_excused_infinity_hides_no_other(void **state) {
+    (void)state;
+#define EXCUSING "logdump run --allow-inf mask -- " SUBJECT "mask="
+    expect(0, EXCUSING "alone");
+    assert_contains(expect(1, EXCUSING "after_sum"), "Inf born in operation 2, scores = divide");
+    assert_contains(expect(1, EXCUSING "overflow"), "Inf born in operation 2, scores = scale");
+    assert_contains(expect(1, EXCUSING "rewritten"), "came from outside");
+    assert_contains(expect(1, EXCUSING "watched"), "NaN in other[0] was first seen");
+}
+
+static void a_gap_or_an_empty_choice_is_no_verdict(void **state) {
+    (void)state;
+    expect(0, "WARPLOG_OUT=a.wlog log_program open scoped=10000 flush scoped=10000 close && "
+              "WARPLOG_OUT=b.wlog WARPLOG_KEEP=16K log_program open scoped=10000 flush "
+              "scoped=10000 close");
+    assert_contains(expect(3, "logdump diff a.wlog b.wlog"), "Not compared");
+    expect(2, "logdump diff --since 1ms a.wlog a.wlog");
+    expect(2, "logdump diff --rank 3 a.wlog a.wlog");
+    expect(2, "logdump check --rank 3 a.wlog");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_status_is_the_programs_and_then_checks),
@@ -110,6 +146,10 @@ int main(void) {
         scratch_test(live_text_reads_as_printf_would),
         scratch_test(a_hang_ends_with_the_last_sites),
         scratch_test(signals_are_passed_on),
+        scratch_test(every_log_at_one_path_is_checked),
+        scratch_test(a_stopped_recording_is_no_hang),
+        scratch_test(an_excused_infinity_hides_no_other),
+        scratch_test(a_gap_or_an_empty_choice_is_no_verdict),
         scratch_test(the_guide_shows_what_happens),
         scratch_test(repeat_keeps_the_log_that_failed),
         scratch_test(as_the_first_process_it_outlives_the_collector)};

@@ -67,6 +67,29 @@ static void stray(void) {
     for (int i = 10009; i >= 0; --i) WARPLOG_AT(double, view, i) = i;
 }
 
+#define PAIR(name, first, second) warplog_wrap_vector(name, ((double[]){first, second}), 2)
+
+// Each has an infinity in "mask", and then another, unrelated one.
+static void stand_beside_a_mask(const char *how) {
+    warplog_view mask = PAIR("mask", -INFINITY, 0), scores = PAIR("scores", 1, 1e308);
+    double sum;
+    if (!strcmp(how, "after_sum")) {
+        must(warplog_sum(context, mask, &sum));
+        must(warplog_divide(context, scores, PAIR("zeros", 0, 1), scores));
+        return;
+    }
+    must(warplog_add(context, scores, mask, scores));
+    if (!strcmp(how, "overflow")) must(warplog_scale(context, 10.0, scores, scores));
+    if (!strcmp(how, "watched")) must(warplog_watch(context, PAIR("other", NAN, 1)));
+    if (!strcmp(how, "rewritten")) WARPLOG_AT(double, scores, 1) = INFINITY;
+    must(warplog_negate(context, scores, scores));
+}
+
+static void keep_going_after_a_nan(void) {
+    WARPLOG_INFO("bad", (double)NAN);
+    for (int i = 0; i < 100; ++i, usleep(10000)) WARPLOG_INFO("tick", i);
+}
+
 // Fails in the run whose number, counted in a file, is 3.
 static void fail_third_time(void) {
     FILE *count = fopen("count", "a");
@@ -101,6 +124,8 @@ int main(int argc, char **argv) {
         run_pipeline(IS("nan") ? 7 : -1, IS("bit") ? 500 : -1);
     if (IS("column") || IS("indefinite")) solve(IS("column") ? 2 : 1, IS("column") ? 1 : -3);
     if (IS("stray")) stray();
+    if (!strncmp(argv[2], "mask=", 5)) stand_beside_a_mask(argv[2] + 5);
+    if (IS("busy")) keep_going_after_a_nan();
     if (IS("flaky")) fail_third_time();
     if (IS("hang") || IS("stubborn")) wait_for_ever(IS("stubborn"));
     if (IS("printf") || IS("abort")) WARPLOG_PRINTF("%s\t%5.2f\n", "two", 2.0);

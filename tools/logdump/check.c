@@ -5,6 +5,8 @@ static int run_check(const arguments *given) {
     diagnosis result;
     source_open(&log, given);
     diagnose(&result, &log);
+    if (!result.status && !result.record_count && has_record_filters(given))
+        fail("the filters leave no record to check");
     set_closed_pipe_status(result.status);
     print_diagnosis(&result);
     int status = result.status;

@@ -11,7 +11,8 @@ enum { DIFFERENCES_PRINTED = 5, DIFFERENCES_IN_JSON = 100 };
 typedef struct difference {
     difference_kind kind;
     uint64_t count;
-    int run; // that has the record at `when`
+    bool by_occurrence; // the two records were paired by counting
+    int run;            // that has the record at `when`
     moment when;
     int64_t near_ns;
     warplog_text message, members, origin;
@@ -24,6 +25,7 @@ typedef struct contest {
     map differences;
     warplog_text gaps;
     uint64_t compared, unpaired;
+    size_t places; // with differences that count
     bool has_gaps[2];
 } contest;
 
@@ -78,6 +80,7 @@ static difference *count_difference(contest *c, difference_kind kind, int run,
                       is_operation ? hash_bytes(&op.call, sizeof op.call) : at->batch->site_index};
     difference *found = map_get(&c->differences, key, sizeof key);
     if (found->count++ && compare_moments(found->when, moment_of(at)) <= 0) return NULL;
+    found->by_occurrence = !is_operation && kind != DIFFERENT_PRESENCE;
     found->kind = kind, found->run = run, found->when = moment_of(at), found->near_ns = near_ns;
     found->message.length = found->members.length = found->origin.length = 0;
     put_origin(&found->origin, c->sides[run].log.reader, at);
@@ -187,6 +190,26 @@ static int compare_differences(const void *left, const void *right) {
     return compare_moments(a->when, b->when);
 }
 
+// After records that are missing from the start or the middle of a log, a thread's later ones pair
+// with the wrong twins. Their differences are then no evidence.
+static void discount_misaligned(contest *c) {
+    bool misaligned = false;
+    for (int run = 0; run < 2; ++run) {
+        warplog_totals totals = warplog_reader_totals(c->sides[run].log.reader);
+        misaligned |= totals.lost || totals.let_go || totals.damaged_bytes;
+    }
+    difference **all = (difference **)map_values(&c->differences, compare_differences);
+    for (difference **each = all; *each; ++each) {
+        if (misaligned && (*each)->by_occurrence) {
+            c->unpaired += (*each)->count;
+            c->compared -= (*each)->count;
+            (*each)->count = 0;
+        }
+        c->places += (*each)->count != 0;
+    }
+    free(all);
+}
+
 static void put_difference(warplog_text *text, difference *found, bool json) {
     static const char *const kinds[] = {"",     "operation", "output", "value",
                                         "site", "missing",   "ending", "input"};
@@ -207,16 +230,17 @@ static void put_difference(warplog_text *text, difference *found, bool json) {
 }
 
 static void put_summary(warplog_text *text, const contest *c) {
-    size_t count = c->differences.count;
+    size_t count = c->places;
     put(text, count ? "\nThe runs differ at " : "No difference");
     if (count) put_count(text, count, "place");
     put(text, " in "), put_count(text, c->compared, "pair"), put(text, " of records");
-    put(text, !c->gaps.length ? ".\n"
-              : count         ? ", though a gap in a log can misalign a thread's records.\n"
-                              : ", but the logs are not whole.\n");
+    put(text, c->gaps.length ? ", but the logs are not whole.\n" : ".\n");
+    if (!count && c->within.is_set)
+        put(text, "With a tolerance, operands are compared only by their range, norm and NaN and "
+                  "Inf counts.\n");
     if (c->unpaired)
         put(text, "Not compared: "), put_count(text, c->unpaired, "record"),
-            put(text, " that the other log may have missed.\n");
+            put(text, " whose twins the other log may have missed.\n");
     put_text(text, &c->gaps);
 }
 
@@ -224,13 +248,16 @@ static void print_differences(contest *c, bool json) {
     difference **all = (difference **)map_values(&c->differences, compare_differences);
     warplog_text text = {0};
     if (json) put(&text, "{\"differences\":[");
-    for (size_t i = 0; all[i] && i < (json ? DIFFERENCES_IN_JSON : DIFFERENCES_PRINTED); ++i) {
-        if (!json) put(&text, i ? "later: " : "first: ");
+    for (size_t i = 0, shown = 0;
+         all[i] && shown < (json ? DIFFERENCES_IN_JSON : DIFFERENCES_PRINTED); ++i) {
+        if (!all[i]->count) continue;
+        if (!json) put(&text, shown ? "later: " : "first: ");
+        shown += 1;
         put_difference(&text, all[i], json);
     }
     if (json) {
         put_format(&text, "],\"places\":%zu,\"compared\":%" PRIu64 ",\"unpaired\":%" PRIu64,
-                   c->differences.count, c->compared, c->unpaired);
+                   c->places, c->compared, c->unpaired);
         put_lines_member(&text, "gaps", &c->gaps);
         put(&text, "}\n");
     } else {
@@ -249,6 +276,9 @@ static void open_sides(contest *c, const arguments *given) {
     size_t half = given->file_count / 2;
     if (given->file_count % 2)
         fail("diff needs two files, or the files of one job and then as many of another");
+    if (given->since || given->until)
+        fail("diff takes no --since or --until, as two runs never keep the same time; use --scope "
+             "or --launch");
     char *mistakes[2];
     for (size_t run = 0; run < 2; ++run) {
         source_open_files(&c->sides[run].log, given, given->files + run * half, half);
@@ -268,11 +298,12 @@ static int run_diff(const arguments *given) {
     open_sides(&c, given);
     align_sides(c.sides);
     pair_all(&c);
+    if (!c.compared && !c.unpaired && !c.differences.count && has_record_filters(given))
+        fail("the filters leave no record to compare");
     compare_endings(&c);
+    discount_misaligned(&c);
     for (int run = 0; run < 2; ++run) put_gaps(&c.gaps, c.sides[run].log.reader, "", true);
-    int status = c.differences.count              ? EXIT_FOUND
-                 : c.has_gaps[0] || c.has_gaps[1] ? EXIT_INCOMPLETE
-                                                  : 0;
+    int status = c.places ? EXIT_FOUND : c.has_gaps[0] || c.has_gaps[1] ? EXIT_INCOMPLETE : 0;
     set_closed_pipe_status(status);
     print_differences(&c, given->json);
     for (int run = 0; run < 2; ++run) {

@@ -86,7 +86,11 @@ static bool supervise(attempt *a) {
         source log;
         if (a->logs.count) {
             source_open_files(&log, a->given, a->logs.paths, a->logs.count);
+            diagnosis result;
             print_last_sites(&log);
+            diagnose(&result, &log);
+            if (result.status == EXIT_FOUND) print_diagnosis(&result);
+            free_diagnosis(&result);
             source_close(&log);
         }
         program_end(&a->child);

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_TRAILS = 1000, MAX_STOPS = 12, MAX_STAINS = 256, CACHE_SLOTS = 1 << 15 };
@@ -31,7 +32,8 @@ typedef struct trail {
 
 // Memory that holds something not finite.
 typedef struct stain {
-    uint64_t address, bytes, name_hash;
+    uint64_t address, bytes, name_hash, inf_count;
+    int64_t first_bad;
     trail *source;
 } stain;
 
@@ -152,7 +154,8 @@ static void add_stain(rank_state *rank, const operand *of, trail *from) {
     if (!rank->stains) rank->stains = allocate(MAX_STAINS, sizeof *rank->stains);
     if (rank->stain_count == MAX_STAINS)
         memmove(rank->stains, rank->stains + 1, --rank->stain_count * sizeof *rank->stains);
-    rank->stains[rank->stain_count++] = (stain){of->address, of->bytes, name_hash(of), from};
+    rank->stains[rank->stain_count++] =
+        (stain){of->address, of->bytes, name_hash(of), of->inf_count, of->first_bad, from};
 }
 
 static bool is_anywhere(const rank_state *rank, const trail *of) {
@@ -315,12 +318,39 @@ static bool is_allowed(const tracker *t, const operand *of) {
     return !of->nan_count && allows_inf(t->result, of->name);
 }
 
+// Whether a buffer's infinities are others than those that it was last seen with.
+static bool has_other_infinities(const rank_state *rank, const operand *of) {
+    for (const stain *mark = rank->stains; mark && mark < rank->stains + rank->stain_count; ++mark)
+        if (mark->address == of->address && mark->bytes == of->bytes)
+            return mark->inf_count != of->inf_count || mark->first_bad != of->first_bad;
+    return false;
+}
+
+static bool is_among(const operation *op, const char *names) {
+    char word[sizeof op->call.op + 2];
+    snprintf(word, sizeof word, " %s ", op->call.op);
+    return strstr(names, word);
+}
+
+// Whether an operation that goes element by element put out more infinities than it took in.
+static bool adds_infinities(const operation *op) {
+    uint64_t taken = 0;
+    for (const operand *input = op->inputs; input < op->inputs + op->input_count; ++input) {
+        if (input->inf_count && (input->rows != op->output.rows || input->cols != op->output.cols))
+            return false;
+        taken += input->inf_count;
+    }
+    return op->output.inf_count > taken && !is_among(op, " spmv cg ");
+}
+
 // The trail that a bad input belongs to, which may start here.
 static trail *trace_input(tracker *t, const step *s, const operand *input) {
     trail *from = input->bytes                    ? source_of(s->rank, input, false)
                   : s->rank->previous_left_device ? s->rank->previous_trail
                                                   : NULL;
-    if (from && (from != &t->excused || !input->nan_count)) return from;
+    if (from == &t->excused && (input->nan_count || has_other_infinities(s->rank, input)))
+        from = NULL;
+    if (from) return from;
     from = is_allowed(t, input) ? &t->excused : start_trail(t, s, input, true);
     add_stain(s->rank, input, from);
     return from;
@@ -354,10 +384,19 @@ static trail *trace_operation(tracker *t, const step *s) {
     }
     if (!operand_is_bad(output)) return NULL;
     // A result that went to a host variable can come back as a factor, which has no operand.
-    if (!from && s->rank->previous_left_device && (from = s->rank->previous_trail))
+    if (!from && s->rank->previous_left_device && s->rank->previous_trail != &t->excused &&
+        is_among(&s->op, " axpby add_scaled subtract_scaled spmv ") &&
+        (from = s->rank->previous_trail))
         add_stop(from, s);
-    if (from && (from != &t->excused || !output->nan_count)) return from;
-    return is_allowed(t, output) ? &t->excused : start_trail(t, s, output, false);
+    if (from && (from != &t->excused || (!output->nan_count && !adds_infinities(&s->op))))
+        return from;
+    if (is_allowed(t, output)) return &t->excused;
+    step birth = *s;
+    // The record holds the first bad element, which may be an excused one rather than the new one.
+    for (size_t i = 0; from && !isnan(s->op.value) && i < s->op.from_count; ++i)
+        if (isinf(s->op.from[i]))
+            birth.op.has_value = false, birth.op.index = -1, birth.op.from_count = 0;
+    return start_trail(t, &birth, output, false);
 }
 
 static void follow(tracker *t, const warplog_record *record) {

@@ -1,11 +1,14 @@
 #include "trial.h"
 
 #include "operation.h"
+#include "source.h"
 #include "target.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static void put_glob(warplog_text *text, const char *from, const char *to) {
     for (; from < to; ++from) {
@@ -45,6 +48,12 @@ void trial_begin(trial *logs, const char *pattern) {
     put_glob(&text, pattern, dot), put(&text, ".[0-9]*"), put_glob(&text, dot, end);
     logs->globs[1] = take_text(&text);
     look(logs, true);
+    // By the clock of files' times. The library then gives a second log at one path a new name.
+    struct timespec now;
+    char began_ns[24];
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    snprintf(began_ns, sizeof began_ns, "%lld", now.tv_sec * 1000000000LL + now.tv_nsec);
+    setenv("WARPLOG_RUN_BEGAN_NS", began_ns, 1);
 }
 
 void trial_look(trial *logs) {
@@ -57,7 +66,13 @@ uint64_t trial_activity(const trial *logs) {
         warplog_reader_open((const char *const *)logs->paths, logs->count, &reader) != WARPLOG_OK)
         return 0;
     warplog_totals totals = warplog_reader_totals(reader);
+    bool has_stopped = false;
+    EACH_FILE (file, reader) {
+        for (size_t i = 0; i < file->note_count; ++i)
+            has_stopped |= file->notes[i].kind == WARPLOG_NOTE_STOPPED;
+    }
     warplog_reader_close(reader);
+    if (has_stopped) return (uint64_t)monotonic_ns();
     return logs->count + totals.records + totals.lost + totals.suppressed + totals.let_go;
 }
 

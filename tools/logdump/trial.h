@@ -18,7 +18,8 @@ void trial_begin(trial *logs, const char *pattern);
 // Adds the logs that have appeared.
 void trial_look(trial *logs);
 
-// A number that changes when any of the logs gains a record, or counts one that it lacks.
+// A number that changes when any of the logs gains a record, or counts one that it lacks. Once
+// WARPLOG_STOP_ON has silenced a log, it always changes.
 uint64_t trial_activity(const trial *logs);
 
 void trial_free(trial *logs);

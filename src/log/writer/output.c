@@ -36,12 +36,32 @@ static bool find_rank(store_identity *identity) {
     return false;
 }
 
+static const char *extension_of(const char *path) {
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return dot && dot != name ? dot : name + strlen(name);
+}
+
+// `logdump run` judges every log of its run, so none of them may replace another. A second one at
+// run.wlog is run.2-again.wlog.
+static void avoid_logs_of_this_run(const char *pattern, char path[PATH_MAX]) {
+    const char *began = getenv("WARPLOG_RUN_BEGAN_NS"), *given = getenv("WARPLOG_OUT");
+    if (!began || !given || strcmp(given, pattern) != 0) return;
+    char first[PATH_MAX];
+    const char *extension = extension_of(memcpy(first, path, strlen(path) + 1));
+    struct stat file;
+    for (unsigned number = 2;
+         stat(path, &file) == 0 && file.st_size &&
+         file.st_mtim.tv_sec * 1000000000 + file.st_mtim.tv_nsec >= strtoll(began, NULL, 10);
+         ++number)
+        snprintf(path, PATH_MAX, "%.*s.%u-again%s", (int)(extension - first), first, number,
+                 extension);
+}
+
 warplog_status output_name(const char *pattern, store_identity *identity, char path[PATH_MAX]) {
     identity->pid = (uint32_t)getpid();
     bool needs_rank = find_rank(identity) && !strstr(pattern, "%r") && !strstr(pattern, "%p");
-    const char *name = strrchr(pattern, '/') ? strrchr(pattern, '/') + 1 : pattern;
-    const char *extension = strrchr(name, '.');
-    if (!extension || extension == name) extension = name + strlen(name);
+    const char *extension = extension_of(pattern);
     int used = 0;
     for (const char *at = pattern; used < PATH_MAX - 64; ++at) {
         if (needs_rank && at == extension) used += sprintf(path + used, ".%u", identity->rank);
@@ -53,7 +73,9 @@ warplog_status output_name(const char *pattern, store_identity *identity, char p
             return warplog_fail(WARPLOG_BAD_ARGUMENT,
                                 "WARPLOG_OUT: \"%s\" has a %% that is not %%p, %%r or %%%%",
                                 pattern);
-        if (!*at) return WARPLOG_OK;
+        if (*at) continue;
+        avoid_logs_of_this_run(pattern, path);
+        return WARPLOG_OK;
     }
     return warplog_fail(WARPLOG_BAD_ARGUMENT, "WARPLOG_OUT: the path is too long");
 }
