@@ -128,9 +128,10 @@ warplog_status warplog_csr_from_triplets_at(warplog_call call, const char *name,
     if (!is_constant(&values) && values.rows != row_indices.rows)
         return REFUSE(&op, "%s has %lld elements, but %s has %lld", values.name, values.rows,
                       row_indices.name, row_indices.rows);
-    warplog_csr *csr;
+    warplog_csr *csr = NULL;
     TRY(csr_assemble(&op, name, rows, cols, &row_indices, &col_indices, &values, &csr));
-    return csr_deliver(operation_record(&op, &values, &csr->contents.values), csr, created);
+    warplog_view made = warplog_csr_view(csr).values;
+    return csr_deliver(operation_record(&op, &values, &made), csr, created);
 }
 
 warplog_status warplog_csr_from_dense_at(warplog_call call, const char *name, warplog_view dense,

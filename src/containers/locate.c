@@ -25,7 +25,8 @@ static attribute_query *find_query(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     void *symbol = driver ? dlsym(driver, "cuPointerGetAttributes") : NULL;
     memcpy(&query, &symbol, sizeof query);
-    return known = query;
+    known = query;
+    return query;
 }
 
 static void ask_driver(warplog_view *view) {

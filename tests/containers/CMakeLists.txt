@@ -8,7 +8,7 @@ if(WARPLOG_BUILD_EXTRAS)
   warplog_add_test(nmf_example SOURCES example.c)
 endif()
 if(WARPLOG_HAS_CUDA)
-  warplog_add_test(gpu_containers SOURCES on_gpu.cu LIBRARIES containers-tests)
+  warplog_add_test(gpu_containers SOURCES on_gpu.cu unchecked.cu LIBRARIES containers-tests)
   if(TARGET CUDA::cusparse)
     warplog_add_test(gpu_cusparse SOURCES cusparse.c
                      LIBRARIES containers-tests CUDA::cusparse CUDA::cudart_static)

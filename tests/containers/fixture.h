@@ -133,6 +133,7 @@ int records_tests(void);
 int solver_tests(void);
 int sparse_tests(void);
 int storage_tests(void);
+void unchecked_access_is_a_plain_one(void **state);
 
 WARPLOG_END_C
 

@@ -9,7 +9,7 @@ matrix make_matrix(warplog_element type, warplog_element index_type, warplog_ind
         set(made.offsets.host, row + 1, (double)(nnz += cols ? length(row) : 0));
     made.columns = make("columns", index_type, nnz, 1, ODD);
     made.values = make("A", type, nnz, 1, ODD);
-    for (warplog_index row = 0, k = 0; row < rows; ++row)
+    for (warplog_index row = 0, k = 0; row < rows && cols > 0; ++row)
         for (; (double)k < get(made.offsets.host, row + 1); ++k)
             set(made.columns.host, k,
                 (double)(band ? (row + random_below(band)) % cols : random_below(cols)));

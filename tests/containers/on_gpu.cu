@@ -160,6 +160,7 @@ static void huge_operands_do_not_wrap_around(void **) {
 int main(int count, char **arguments) {
     if (!fixture_start(WARPLOG_BACKEND_CUDA, count, arguments)) return EXIT_SKIPPED;
     const struct CMUnitTest tests[] = {fixture_test(threads_past_the_end_make_no_access),
+                                       fixture_test(unchecked_access_is_a_plain_one),
                                        fixture_test(kernels_do_vector_maths_on_rows_and_lists),
                                        fixture_test(memory_spaces_are_found_and_checked),
                                        fixture_test(huge_operands_do_not_wrap_around),

@@ -1,65 +1,61 @@
 // The parts of WARPLOG_AT. An access that must not reach memory goes to a temporary instead, which
 // lasts to the end of the caller's expression.
+//
+// Views and places go by address here: given a view by value inside another struct, nvcc 13.0 drops
+// the whole body of a kernel that has two unchecked accesses.
 #ifndef WARPLOG_DETAIL_ACCESS_H
 #define WARPLOG_DETAIL_ACCESS_H
 
 typedef struct warplog_detail_place {
-    warplog_view view;
-    char *address;
     warplog_index index, size; // along `axis`
     int axis;
     bool outside;
 } warplog_detail_place;
 
-WARPLOG_INLINE warplog_detail_place warplog_detail_find(warplog_view view, warplog_index row,
-                                                        warplog_index col, warplog_u64 bytes) {
-    warplog_detail_place place = {view, 0, row, view.rows, 0, false};
-#if !defined(WARPLOG_UNCHECKED) && !defined(WARPLOG_DISABLE)
-    if (row >= 0 && row < view.rows) {
+WARPLOG_INLINE warplog_detail_place warplog_detail_check(const warplog_view *view,
+                                                         warplog_index row, warplog_index col,
+                                                         warplog_index bytes) {
+    warplog_detail_place place = {row, view->rows, 0, false};
+    if (row >= 0 && row < view->rows) {
         place.index = col;
-        place.size = warplog_width_bytes(view) / (warplog_index)bytes;
+        place.size = view->cols * warplog_element_bytes(view->type) / bytes;
         place.axis = 1;
     }
+#if !defined(WARPLOG_UNCHECKED) && !defined(WARPLOG_DISABLE)
     place.outside =
-        view.space != WARPLOG_SPACE_CONSTANT && (place.index < 0 || place.index >= place.size);
+        view->space != WARPLOG_SPACE_CONSTANT && (place.index < 0 || place.index >= place.size);
 #endif
-    if (!place.outside && view.space != WARPLOG_SPACE_CONSTANT)
-        place.address = (char *)view.data + row * view.pitch_bytes + col * (warplog_index)bytes;
     return place;
 }
 
 // `spare` is zeroed, and has the type that `type` describes.
-WARPLOG_INLINE void *warplog_detail_choose(warplog_detail_place place, void *spare,
-                                           warplog_element type) {
-    if (place.outside) return spare;
-    if (place.view.space != WARPLOG_SPACE_CONSTANT) return place.address;
-    bool exact = place.view.type == WARPLOG_I64;
-    if (type == WARPLOG_F32) *(float *)spare = (float)place.view.real;
-    if (type == WARPLOG_F64) *(double *)spare = place.view.real;
-    if (type == WARPLOG_I32) *(int *)spare = exact ? (int)place.view.integer : (int)place.view.real;
+WARPLOG_INLINE void *warplog_detail_address(const warplog_view *view, warplog_index row,
+                                            warplog_index col, warplog_element type, void *spare) {
+    if (view->space != WARPLOG_SPACE_CONSTANT)
+        return (char *)view->data + row * view->pitch_bytes + col * warplog_element_bytes(type);
+    bool exact = view->type == WARPLOG_I64;
+    if (type == WARPLOG_F32) *(float *)spare = (float)view->real;
+    if (type == WARPLOG_F64) *(double *)spare = view->real;
+    if (type == WARPLOG_I32) *(int *)spare = exact ? (int)view->integer : (int)view->real;
     if (type == WARPLOG_I64) {
         typedef long long __attribute__((may_alias)) any_i64;
-        *(any_i64 *)spare = exact ? place.view.integer : (long long)place.view.real;
+        *(any_i64 *)spare = exact ? view->integer : (long long)view->real;
     }
     return spare;
 }
 
-#define WARPLOG_DETAIL_OUTSIDE(place, at)                                                    \
-    WARPLOG_BOUNDED(WARPLOG_LEVEL_ERROR, "out_of_bounds", WARPLOG_AS(name, place.view.name), \
-                    WARPLOG_AS(index, place.at), WARPLOG_AS(size, place.size),               \
+#define WARPLOG_DETAIL_OUTSIDE(view, place, at)                                          \
+    WARPLOG_BOUNDED(WARPLOG_LEVEL_ERROR, "out_of_bounds", WARPLOG_AS(name, (view).name), \
+                    WARPLOG_AS(index, place.at), WARPLOG_AS(size, place.size),           \
                     WARPLOG_AS(axis, place.axis))
 
 // The first index past the end has a site of its own, so that a flood of others cannot crowd it
 // out.
-#define WARPLOG_DETAIL_REPORT(place)              \
-    if (__builtin_expect(place.outside, 0)) {     \
-        if (place.index == place.size)            \
-            WARPLOG_DETAIL_OUTSIDE(place, size);  \
-        else                                      \
-            WARPLOG_DETAIL_OUTSIDE(place, index); \
-    }
-
-#define WARPLOG_DETAIL_AT(T, number, ...) WARPLOG_DETAIL_AT_NAMED(T, number, __VA_ARGS__)
+#define WARPLOG_DETAIL_REPORT(view, place)         \
+    if (place.index == place.size)                 \
+        WARPLOG_DETAIL_OUTSIDE(view, place, size); \
+    else                                           \
+        WARPLOG_DETAIL_OUTSIDE(view, place, index)
 
 #ifdef __cplusplus
 
@@ -73,29 +69,62 @@ template <class T>
 struct spare<const T> : spare<T> {};
 
 template <class T, class Report>
-WARPLOG_INLINE T &at(warplog_detail_place place, Report report, spare<T> &&other = spare<T>()) {
-    report(place);
-    return *static_cast<T *>(
-        warplog_detail_choose(place, &other.value, WARPLOG_ELEMENT_OF(&other.value)));
+WARPLOG_INLINE T &at(const warplog_view &view, warplog_index row, warplog_index col, Report report,
+                     spare<T> &&other = spare<T>()) {
+    warplog_detail_place place = warplog_detail_check(&view, row, col, sizeof(T));
+    if (__builtin_expect(!place.outside, 1))
+        return *static_cast<T *>(warplog_detail_address(
+            &view, row, col, WARPLOG_ELEMENT_OF(&other.value), &other.value));
+    // Only this copy needs an address, so the view itself can stay in registers.
+    struct {
+        char name[WARPLOG_NAME_BYTES];
+    } named;
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#endif
+    for (int i = 0; i < WARPLOG_NAME_BYTES; ++i) named.name[i] = view.name[i];
+    report(named, place);
+    return other.value;
 }
 
 } // namespace warplog_detail_view
 
-#define WARPLOG_DETAIL_AT_NAMED(T, number, view, row, col, ...) \
-    warplog_detail_view::at<T>(                                 \
-        warplog_detail_find(view, row, col, sizeof(T)),         \
-        [](const warplog_detail_place &warplog_place) { WARPLOG_DETAIL_REPORT(warplog_place) })
+#define WARPLOG_DETAIL_AT(T, number, view, row, col, ...)                               \
+    warplog_detail_view::at<T>(                                                         \
+        view, row, col,                                                                 \
+        [](const auto &warplog_named_view, const warplog_detail_place &warplog_place) { \
+            WARPLOG_DETAIL_REPORT(warplog_named_view, warplog_place);                   \
+        })
 
 #else
 
-#define WARPLOG_DETAIL_AT_NAMED(T, number, view, row, col, ...)                          \
-    (*(T *)warplog_detail_choose(__extension__({                                         \
-                                     warplog_detail_place warplog_place##number =        \
-                                         warplog_detail_find(view, row, col, sizeof(T)); \
-                                     WARPLOG_DETAIL_REPORT(warplog_place##number)        \
-                                     warplog_place##number;                              \
-                                 }),                                                     \
-                                 &(__typeof__((void)0, *(T *)0)){0}, WARPLOG_ELEMENT_OF((T *)0)))
+typedef struct warplog_detail_access {
+    warplog_view view;
+    warplog_index row, col;
+    warplog_detail_place place;
+} warplog_detail_access;
+
+static inline void *warplog_detail_choose(warplog_detail_access access, warplog_element type,
+                                          void *spare) {
+    return access.place.outside
+               ? spare
+               : warplog_detail_address(&access.view, access.row, access.col, type, spare);
+}
+
+// The access's variable has a number in its name, since accesses nest.
+#define WARPLOG_DETAIL_AT(T, number, view, row, col, ...) \
+    WARPLOG_DETAIL_AT_AS(T, WARPLOG_DETAIL_JOIN(warplog_access_, number), view, row, col)
+#define WARPLOG_DETAIL_AT_AS(T, own, of, at_row, at_col)                              \
+    (*(T *)warplog_detail_choose(                                                     \
+        __extension__({                                                               \
+            warplog_detail_access own = {.view = of, .row = at_row, .col = at_col};   \
+            own.place = warplog_detail_check(&own.view, own.row, own.col, sizeof(T)); \
+            if (__builtin_expect(own.place.outside, 0)) {                             \
+                WARPLOG_DETAIL_REPORT(own.view, own.place);                           \
+            }                                                                         \
+            own;                                                                      \
+        }),                                                                           \
+        WARPLOG_ELEMENT_OF((T *)0), &(__typeof__((void)0, *(T *)0)){0}))
 
 #endif
 

@@ -101,6 +101,7 @@ struct walk {
         int resident = blocks_for(context, patches, 1, per_multiprocessor);
         blocks = std::max(
             resident, blocks_for(context, patches, PATCHES_PER_BLOCK, per_multiprocessor * waves));
+        blocks -= blocks % resident; // a last wave that is not full leaves the memory idle
         step_rows = blocks / bands * patch_rows;
         step_bands = blocks % bands;
         for (const region &operand : operands)
