@@ -10,8 +10,9 @@
 // T, so WARPLOG_AT(float3, points, i) is a whole row of an N x 3 view.
 //
 // An index out of range touches no memory: a read gives zero, a write is dropped, and the log gets
-// an `out_of_bounds` record. A constant reads the same at every index, as float, double or a signed
-// integer. -DWARPLOG_UNCHECKED and -DWARPLOG_DISABLE leave the check out.
+// an `out_of_bounds` record. So it is with a number of another type than the view's, and
+// `wrong_type`. A constant reads the same at every index, as float, double or an integer.
+// -DWARPLOG_UNCHECKED and -DWARPLOG_DISABLE leave the checks out.
 #define WARPLOG_AT(T, view, ...) WARPLOG_DETAIL_AT(T, __COUNTER__, view, __VA_ARGS__, 0, 0)
 
 #include "detail/access.h"

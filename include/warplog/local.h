@@ -116,6 +116,11 @@ WARPLOG_INLINE double warplog_local_length(warplog_view x) {
 // out = x / its length. A zero vector stays zero.
 WARPLOG_INLINE bool warplog_local_normalize(warplog_view x, warplog_view out) {
     double length = warplog_local_length(x);
+    if (length > 0 && (length < 1e-30 || length > 1e30)) { // it might not fit the elements' type
+        if (!warplog_local_divide(x, warplog_local_norm(x, __builtin_huge_val()), out))
+            return false;
+        return warplog_local_divide(out, warplog_local_length(out), out);
+    }
     return warplog_detail_fits(x, x) && warplog_local_divide(x, length == 0 ? 1 : length, out);
 }
 

@@ -59,7 +59,7 @@ WARPLOG_BEGIN_C
 // Copies elements of any type, between any pitches, and leaves padding alone. A CUDA context copies
 // in any direction, and waits if either side is in ordinary host memory.
 #define warplog_copy(context, from, to) warplog_copy_at(WARPLOG_CALL(context), from, to)
-// Sets every element, integers too. warplog_constant_integer(n) is exact where a number is not.
+// Sets every element, also of 32- and 64-bit integers, which must hold the value exactly.
 #define warplog_fill(context, a, out) \
     warplog_fill_at(WARPLOG_CALL(context), WARPLOG_DETAIL_SCALAR_VIEW(a), out)
 // Sets elements of any type to zero bytes.
@@ -86,6 +86,7 @@ WARPLOG_BEGIN_C
     X(MAX,             "max",             2, 0, (y > x) | (x != x) ? y : x) \
     X(SCALE,           "scale",           2, 1, x * y) \
     X(DIVIDE_SCALAR,   "divide_scalar",   2, 2, x / y) \
+    X(NORMALIZE,       "normalize",       2, 2, a * x / y) \
     X(ADD_SCALED,      "add_scaled",      2, 0, x + b * y) \
     X(SUBTRACT_SCALED, "subtract_scaled", 2, 0, x - b * y) \
     X(AXPBY,           "axpby",           2, 0, a * x + b * y)

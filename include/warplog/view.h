@@ -28,6 +28,8 @@ typedef warplog_u32 warplog_element;
 #define WARPLOG_F64 (WARPLOG_BYTES(8) | 4)
 #define WARPLOG_I32 (WARPLOG_BYTES(4) | 5)
 #define WARPLOG_I64 (WARPLOG_BYTES(8) | 6)
+#define WARPLOG_U32 (WARPLOG_BYTES(4) | 7)
+#define WARPLOG_U64 (WARPLOG_BYTES(8) | 8)
 
 typedef enum warplog_space {
     WARPLOG_SPACE_NONE, // no view: a zeroed struct, or a slice that lies outside its parent
@@ -45,7 +47,7 @@ typedef struct warplog_view {
     warplog_index cols;
     warplog_index pitch_bytes; // from one row to the next
     double real;               // a constant's value
-    long long integer;         // the same, exact, where the constant's type is WARPLOG_I64
+    long long integer;         // the same, exact, where the constant's type is I64 or U64
     warplog_element type;
     unsigned char space; // a warplog_space
     bool read_only;
@@ -62,6 +64,19 @@ WARPLOG_END_C
 
 WARPLOG_INLINE warplog_index warplog_element_bytes(warplog_element type) {
     return type >> 8;
+}
+
+// "f64" and so on, or "raw".
+WARPLOG_INLINE const char *warplog_element_name(warplog_element type) {
+    return type == WARPLOG_F16    ? "f16"
+           : type == WARPLOG_BF16 ? "bf16"
+           : type == WARPLOG_F32  ? "f32"
+           : type == WARPLOG_F64  ? "f64"
+           : type == WARPLOG_I32  ? "i32"
+           : type == WARPLOG_I64  ? "i64"
+           : type == WARPLOG_U32  ? "u32"
+           : type == WARPLOG_U64  ? "u64"
+                                  : "raw";
 }
 
 WARPLOG_INLINE warplog_index warplog_width_bytes(warplog_view view) {
@@ -113,6 +128,13 @@ WARPLOG_INLINE warplog_view warplog_constant_integer(long long value) {
     warplog_view view = warplog_constant((double)value);
     view.integer = value;
     view.type = WARPLOG_I64;
+    return view;
+}
+
+WARPLOG_INLINE warplog_view warplog_constant_unsigned(unsigned long long value) {
+    warplog_view view = warplog_constant((double)value);
+    view.integer = (long long)value;
+    view.type = WARPLOG_U64;
     return view;
 }
 
@@ -170,7 +192,7 @@ WARPLOG_INLINE warplog_view warplog_ragged_at(warplog_ragged_view vectors, warpl
 #include "detail/element.h"
 
 // These take the element type from the pointer, and a pointer to const gives a read-only view.
-// Types other than float, double and the signed 32- and 64-bit integers are opaque, apart from
+// Types other than float, double and the 32- and 64-bit integers are opaque, apart from
 // __half and __nv_bfloat16 in C++.
 #define warplog_wrap_vector(name, pointer, count) \
     warplog_wrap_2d(name, pointer, count, 1, (warplog_index)sizeof *(pointer))

@@ -29,6 +29,12 @@ static void describe_input(operation *op, int slot, warplog_view input, warplog_
     operation_describe(op, slot, &input);
 }
 
+// A record has room for one factor: a constant that is not finite, or else one that the host cannot
+// see.
+static int suspicion(const warplog_view *factor) {
+    return !is_constant(factor) ? 1 : is_finite(factor->real) ? 0 : 2;
+}
+
 warplog_status warplog_map_at(warplog_call call, warplog_map_op tag, warplog_view a, warplog_view x,
                               warplog_view b, warplog_view y, warplog_view out) {
     if ((unsigned)tag >= WARPLOG_MAP_COUNT)
@@ -45,7 +51,10 @@ warplog_status warplog_map_at(warplog_call call, warplog_map_op tag, warplog_vie
     operation_describe(&op, 0, &out);
     describe_input(&op, 1, x, out.type);
     if (form->inputs == 2) describe_input(&op, 2, y, out.type);
+    bool records_b = suspicion(&b) > suspicion(&a);
+    if (suspicion(records_b ? &b : &a)) describe_input(&op, 3, records_b ? b : a, out.type);
     map_job job = {.size = extent_of(&out, has_gaps(&out) || has_gaps(&x) || has_gaps(&y)),
+                   .records_b = records_b,
                    .op = tag,
                    .out = region_of(&out),
                    .x = form->scalar_input == 1 ? scalar_region(&x) : region_of(&x),
@@ -143,10 +152,12 @@ warplog_status warplog_normalize_at(warplog_call call, warplog_view x, warplog_v
     operation_describe(&op, 1, &x);
     TRY(norm_quietly(&op, &x, REDUCE_DIVISOR));
     map_job job = {.size = extent_of(&out, has_gaps(&out) || has_gaps(&x)),
-                   .op = WARPLOG_MAP_DIVIDE_SCALAR,
+                   .op = WARPLOG_MAP_NORMALIZE,
                    .out = region_of(&out),
                    .x = region_of(&x),
-                   .y = context_number(&op)};
+                   .y = context_number(&op),
+                   .a = context_number(&op)};
+    job.a.data = (char *)&op.context->scalars->scale;
     return op.backend->map(op.context, &op.about, &job);
 }
 

@@ -30,7 +30,7 @@ static warplog_status move_words(const operation *op, region from, bool gaps, wa
 static warplog_status fill_quietly(const operation *op, const warplog_view *value,
                                    warplog_view out) {
     region bits = scalar_region(value);
-    if (is_index(out.type)) {
+    if (is_integer(out.type)) {
         int narrow = (int)value->integer;
         memcpy(&bits.f32, &narrow, sizeof narrow);
         memcpy(&bits.f64, &value->integer, sizeof value->integer);
@@ -120,19 +120,30 @@ warplog_status warplog_copy_at(warplog_call call, warplog_view from, warplog_vie
     return operation_record_copy(&op, &from, &to);
 }
 
+static bool can_hold(warplog_element type, const warplog_view *whole) {
+    if (whole->real < 0)
+        return type == WARPLOG_I64 || (type == WARPLOG_I32 && whole->integer >= INT_MIN);
+    uint64_t most = type == WARPLOG_I32   ? INT32_MAX
+                    : type == WARPLOG_U32 ? UINT32_MAX
+                    : type == WARPLOG_I64 ? INT64_MAX
+                                          : UINT64_MAX;
+    return (uint64_t)whole->integer <= most;
+}
+
 warplog_status warplog_fill_at(warplog_call call, warplog_view a, warplog_view out) {
     warplog_view one = warplog_constant(1);
-    if (!is_index(out.type)) return warplog_map_at(call, WARPLOG_MAP_FILL, one, a, one, one, out);
+    if (!is_integer(out.type)) return warplog_map_at(call, WARPLOG_MAP_FILL, one, a, one, one, out);
     operation op;
     TRY(operation_begin(&op, call, "fill", false));
     TRY(check_view(&op, &out, AS_OUTPUT & ~NEED_REAL));
     if (!is_constant(&a))
         return REFUSE(&op, "%s holds integers, so it takes a constant, not %s", out.name, a.name);
-    bool whole = a.type == WARPLOG_I64 || (a.real == floor(a.real) && fabs(a.real) < 0x1p63);
-    if (whole && a.type != WARPLOG_I64) a = warplog_constant_integer((long long)a.real);
-    if (!whole || (out.type == WARPLOG_I32 && (a.integer < INT_MIN || a.integer > INT_MAX)))
-        return REFUSE(&op, "%s holds %s, which cannot hold %.17g", out.name, element_name(out.type),
-                      a.real);
+    if (!is_integer(a.type) && a.real == floor(a.real) && a.real >= -0x1p63 && a.real < 0x1p64)
+        a = a.real < 0 ? warplog_constant_integer((long long)a.real)
+                       : warplog_constant_unsigned((unsigned long long)a.real);
+    if (!is_integer(a.type) || !can_hold(out.type, &a))
+        return REFUSE(&op, "%s holds %s, which cannot hold %.17g", out.name,
+                      warplog_element_name(out.type), a.real);
     TRY(fill_quietly(&op, &a, out));
     return operation_record(&op, NULL, &out);
 }

@@ -12,7 +12,7 @@ static warplog_status check_shape(const operation *op, const char *name, warplog
         return REFUSE(op,
                       "%s has %s values and %s indices; values are f32 or f64, and indices i32 "
                       "or i64",
-                      name, element_name(type), element_name(index_type));
+                      name, warplog_element_name(type), warplog_element_name(index_type));
     if ((rows | cols | nnz) < 0)
         return REFUSE(op, "%s has a negative size: %lld x %lld, with %lld entries", name, rows,
                       cols, nnz);

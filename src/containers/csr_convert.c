@@ -10,7 +10,7 @@ static warplog_status refuse_triplet(const operation *op, const char *name, cons
     bool bad_row = row < 0 || row >= shape->rows;
     log_bad_structure(op, name, bad_row ? "row" : "column", row, at, bad_row ? row : col,
                       bad_row ? shape->rows : shape->cols);
-    return REFUSE(
+    return REFUSE_STRUCTURE(
         op, "triplet %lld has row %lld in %s and column %lld in %s, but %s is %lld x %lld", at, row,
         row_indices->name, col, col_indices->name, name, shape->rows, shape->cols);
 }
@@ -140,7 +140,8 @@ warplog_status warplog_csr_from_dense_at(warplog_call call, const char *name, wa
     TRY(operation_begin(&op, call, "csr_from_dense", true));
     TRY(check_view(&op, &dense, AS_INPUT));
     if (!is_index(index_type))
-        return REFUSE(&op, "the indices for %s cannot be %s", dense.name, element_name(index_type));
+        return REFUSE(&op, "the indices for %s cannot be %s", dense.name,
+                      warplog_element_name(index_type));
     structure_job job = {.a = {.rows = dense.rows,
                                .cols = dense.cols,
                                .is_wide = index_type == WARPLOG_I64,

@@ -53,19 +53,20 @@ static warplog_status refuse_offset(const operation *op, const warplog_sparse_vi
     if (at > 0) TRY(fetch_index(op, &a->offsets, at - 1, &before));
     if (at == 0 && value != 0) {
         log_bad_structure(op, name, value == 1 ? "one_based" : "first_offset", 0, 0, value, 0);
-        return REFUSE(op, "the offsets of %s start at %lld in row 0, not at 0%s", name, value,
-                      value == 1 ? "; it looks one-based, so take 1 from each offset and column"
-                                 : "");
+        return REFUSE_STRUCTURE(
+            op, "the offsets of %s start at %lld in row 0, not at 0%s", name, value,
+            value == 1 ? "; it looks one-based, so take 1 from each offset and column" : "");
     }
     warplog_index row = at > 0 ? at - 1 : 0;
     if (value < before) {
         log_bad_structure(op, name, "falling_offset", row, at, value, before);
-        return REFUSE(op, "the offsets of %s fall in row %lld, from %lld to %lld", name, row,
-                      before, value);
+        return REFUSE_STRUCTURE(op, "the offsets of %s fall in row %lld, from %lld to %lld", name,
+                                row, before, value);
     }
     log_bad_structure(op, name, "last_offset", row, at, value, a->nnz);
-    return REFUSE(op, "the last offset of %s ends row %lld at %lld, but there are %lld entries",
-                  name, row, value, a->nnz);
+    return REFUSE_STRUCTURE(
+        op, "the last offset of %s ends row %lld at %lld, but there are %lld entries", name, row,
+        value, a->nnz);
 }
 
 static warplog_status refuse_column(const operation *op, const warplog_sparse_view *a,
@@ -78,8 +79,8 @@ static warplog_status refuse_column(const operation *op, const warplog_sparse_vi
     }
     TRY(fetch_index(op, &a->columns, entry, &value));
     log_bad_structure(op, a->values.name, "column", row, entry, value, a->cols);
-    return REFUSE(op, "row %lld of %s has column %lld at entry %lld, outside 0..%lld", row,
-                  a->values.name, value, entry, a->cols - 1);
+    return REFUSE_STRUCTURE(op, "row %lld of %s has column %lld at entry %lld, outside 0..%lld",
+                            row, a->values.name, value, entry, a->cols - 1);
 }
 
 static warplog_status validate(const operation *op, const warplog_sparse_view *a) {
@@ -141,7 +142,11 @@ warplog_status warplog_csr_validate_at(warplog_call call, warplog_csr *csr) {
     operation op;
     TRY(operation_begin(&op, call, "csr_validate", true));
     warplog_sparse_view a = warplog_csr_view(csr);
-    if (csr) csr->contents.is_valid = false;
+    if (csr) {
+        pthread_mutex_lock(&csr->deriving);
+        csr->contents.is_valid = false;
+        pthread_mutex_unlock(&csr->deriving);
+    }
     return csr_ready(&op, &a, NULL);
 }
 

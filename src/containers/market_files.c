@@ -19,7 +19,8 @@ static warplog_status begin_read(operation *op, warplog_call call, const char *o
                                  const char *path, warplog_element type, market_entries *entries) {
     TRY(operation_begin(op, call, op_name, true));
     if (!path) return REFUSE(op, "the path is NULL");
-    if (!is_real(type)) return REFUSE(op, "%s cannot be read as %s", path, element_name(type));
+    if (!is_real(type))
+        return REFUSE(op, "%s cannot be read as %s", path, warplog_element_name(type));
     FILE *file = fopen(path, "re");
     if (!file) return io_failed(path, "open");
     warplog_status status = market_parse(file, path, type == WARPLOG_F64, entries);

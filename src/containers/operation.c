@@ -1,5 +1,7 @@
 #include "operation.h"
 
+#include <warplog/warplog.h>
+
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -33,7 +35,7 @@ static warplog_index span_bytes(const warplog_view *view) {
 void operation_describe(operation *op, int slot, const warplog_view *view) {
     operand *to = &op->about.operands[slot];
     memcpy(to->name, view->name, sizeof to->name);
-    strncpy(to->type, element_name(view->type), sizeof to->type - 1);
+    strncpy(to->type, warplog_element_name(view->type), sizeof to->type - 1);
     to->address = view->data;
     to->bytes = (warplog_u64)span_bytes(view);
     to->rows = view->rows;
@@ -41,32 +43,18 @@ void operation_describe(operation *op, int slot, const warplog_view *view) {
     if (slot > op->about.input_count) op->about.input_count = slot;
 }
 
-void operation_complain(const operation *op, warplog_status status, const char *format, ...) {
+void operation_complain(const operation *op, warplog_status status, bool logs, const char *format,
+                        ...) {
     char message[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     warplog_fail(status, "%s: %s", op->about.op, message);
-}
-
-const char *element_name(warplog_element type) {
-    switch (type) {
-    case WARPLOG_F16:
-        return "f16";
-    case WARPLOG_BF16:
-        return "bf16";
-    case WARPLOG_F32:
-        return "f32";
-    case WARPLOG_F64:
-        return "f64";
-    case WARPLOG_I32:
-        return "i32";
-    case WARPLOG_I64:
-        return "i64";
-    default:
-        return "raw";
-    }
+    if (logs)
+        WARPLOG_BOUNDED(WARPLOG_LEVEL_ERROR, "refused", WARPLOG_AS(op, op->about.op),
+                        WARPLOG_AS(file, op->about.file), WARPLOG_AS(line, op->about.line),
+                        WARPLOG_AS(reason, message));
 }
 
 static bool product_fits(warplog_index a, warplog_index b) {
@@ -77,7 +65,7 @@ static bool product_fits(warplog_index a, warplog_index b) {
 warplog_status check_size(const operation *op, const char *name, warplog_element type,
                           warplog_index rows, warplog_index cols) {
     warplog_index bytes = warplog_element_bytes(type);
-    if (!bytes || (type != WARPLOG_BYTES(bytes) && strcmp(element_name(type), "raw") == 0))
+    if (!bytes || (type != WARPLOG_BYTES(bytes) && strcmp(warplog_element_name(type), "raw") == 0))
         return REFUSE(op,
                       "%s has the element type %u; use WARPLOG_F64 and its like, or "
                       "WARPLOG_BYTES(size)",
@@ -133,7 +121,8 @@ warplog_status check_view(const operation *op, const warplog_view *view, int nee
     TRY(check_layout(op, view));
     if (needs & NEED_WRITABLE && view->read_only) return REFUSE(op, "%s is read-only", name);
     if (needs & NEED_REAL && !is_real(view->type))
-        return REFUSE(op, "%s holds %s; it must hold f32 or f64", name, element_name(view->type));
+        return REFUSE(op, "%s holds %s; it must hold f32 or f64", name,
+                      warplog_element_name(view->type));
     if (needs & NEED_VECTOR && view->rows != 1 && view->cols != 1)
         return REFUSE(op, "%s is %lld x %lld; it must be a vector", name, view->rows, view->cols);
     if (needs & NEED_ALIGNED && !is_aligned(view))
@@ -159,8 +148,8 @@ warplog_status check_type(const operation *op, const warplog_view *view,
                           const warplog_view *model) {
     if (is_constant(view) || view->type == model->type) return WARPLOG_OK;
     return REFUSE(op, "%s holds %s of %lld bytes, but %s holds %s of %lld bytes", view->name,
-                  element_name(view->type), warplog_element_bytes(view->type), model->name,
-                  element_name(model->type), warplog_element_bytes(model->type));
+                  warplog_element_name(view->type), warplog_element_bytes(view->type), model->name,
+                  warplog_element_name(model->type), warplog_element_bytes(model->type));
 }
 
 warplog_status check_alike(const operation *op, const warplog_view *view,

@@ -20,13 +20,16 @@ void operation_describe(operation *op, int slot, const warplog_view *view);
 // The trace of a part of an operation that writes no record.
 extern const trace silent_trace;
 
-// Fails with the operation's name before the message.
-void operation_complain(const operation *op, warplog_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+// Fails with the operation's name before the message, and with `logs` writes a `refused` record.
+void operation_complain(const operation *op, warplog_status status, bool logs, const char *format,
+                        ...) __attribute__((format(printf, 4, 5)));
+// For a fault that has a `bad_structure` record already.
+#define REFUSE_STRUCTURE(op, ...) \
+    (operation_complain(op, WARPLOG_BAD_ARGUMENT, false, __VA_ARGS__), WARPLOG_BAD_ARGUMENT)
 #define REFUSE(op, ...) \
-    (operation_complain(op, WARPLOG_BAD_ARGUMENT, __VA_ARGS__), WARPLOG_BAD_ARGUMENT)
+    (operation_complain(op, WARPLOG_BAD_ARGUMENT, true, __VA_ARGS__), WARPLOG_BAD_ARGUMENT)
 #define NO_ROOM(op, name) \
-    (operation_complain(op, WARPLOG_NO_MEMORY, "no room for %s", name), WARPLOG_NO_MEMORY)
+    (operation_complain(op, WARPLOG_NO_MEMORY, true, "no room for %s", name), WARPLOG_NO_MEMORY)
 
 // What an operand must be, beyond a sound layout.
 enum {
@@ -53,8 +56,6 @@ warplog_status check_apart(const operation *op, const warplog_view *input, const
 warplog_status check_size(const operation *op, const char *name, warplog_element type,
                           warplog_index rows, warplog_index cols);
 
-const char *element_name(warplog_element type);
-
 static inline bool is_constant(const warplog_view *view) {
     return view->space == WARPLOG_SPACE_CONSTANT;
 }
@@ -65,6 +66,10 @@ static inline bool is_real(warplog_element type) {
 
 static inline bool is_index(warplog_element type) {
     return type == WARPLOG_I32 || type == WARPLOG_I64;
+}
+
+static inline bool is_integer(warplog_element type) {
+    return is_index(type) || type == WARPLOG_U32 || type == WARPLOG_U64;
 }
 
 static inline bool has_gaps(const warplog_view *view) {

@@ -52,7 +52,10 @@ warplog_status warplog_spmv_at(warplog_call call, warplog_view alpha, warplog_sp
                     .y = region_of(&y),
                     .alpha = scalar_region(&alpha),
                     .beta = scalar_region(&beta)};
-    return op.backend->spmv(op.context, &op.about, &job);
+    warplog_status status = op.backend->spmv(op.context, &op.about, &job);
+    // The structure went bad after it was validated; doing so again names the row.
+    if (status == WARPLOG_BAD_ARGUMENT) TRY(warplog_csr_validate_at(call, a.owner));
+    return status;
 }
 
 static warplog_status take_options(const operation *op, const warplog_cg_options *given,

@@ -66,7 +66,7 @@ typedef struct backend {
 
 // Small results that stay in the back end's memory between the parts of an operation.
 typedef struct context_scalars {
-    double number;
+    double number, scale; // a reduction's result; see REDUCE_DIVISOR
     warplog_u64 first_fault;
     warplog_cg_result solve;
 } context_scalars;

@@ -6,6 +6,7 @@
 // cg_work, and these, whose results are the same for every caller:
 //
 //   cg_product(work, v)                     q = A v, and returns v . q
+//   cg_remainder(work, scale)               q = scale (b - A x), for floats, worked out in double
 //   cg_sweep(work, pass, alpha, beta, step) runs one of the passes below over all elements
 //   cg_log_iteration(work, result, alpha, beta)
 #ifndef WARPLOG_KERNELS_CG_LOOP_H
@@ -35,7 +36,11 @@ CG_FUNCTION warplog_cg_result cg_solve(cg_work *work, const cg_job *job, bool is
     // A check recomputes the residual from x. Every stop goes through one, and only a check can
     // find convergence. Where it does not, the iteration restarts from the true residual.
     for (bool checking = true;;) {
-        double pq = cg_product(work, checking ? job->x : job->p);
+        double pq = 0;
+        if (checking && !is_double)
+            cg_remainder(work, scale);
+        else
+            pq = cg_product(work, checking ? job->x : job->p);
         if (checking) {
             sums = cg_sweep(work, CG_RESTART, scale, 0, 0);
             rz = sums.other;

@@ -25,7 +25,7 @@ typedef struct cg_sums {
     } while (0)
 #define CG_MEASURE(r, d) (squares += (double)r * r, other += (double)r * (real)(d * r))
 #define CG_RESTART_ELEMENT(b, r, p, q, d) \
-    (r = (real)(alpha * b - alpha * q), p = d * r, CG_MEASURE(r, d))
+    (r = sizeof(real) == 4 ? q : (real)(alpha * b - alpha * q), p = d * r, CG_MEASURE(r, d))
 #define CG_UPDATE_ELEMENT(r, q, d) (r -= (real)alpha * q, CG_MEASURE(r, d))
 #define CG_ADVANCE_ELEMENT(x, r, p, d) (x += (real)(step * p), p = d * r + (real)beta * p)
 

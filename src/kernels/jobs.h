@@ -83,6 +83,7 @@ typedef struct map_job {
     extent size;
     warplog_map_op op;
     region out, x, y, a, b;
+    bool records_b; // where the record has a third input: whether that is b, or a
 } map_job;
 
 typedef enum reduce_op {
@@ -93,7 +94,7 @@ typedef enum reduce_op {
     REDUCE_NORM_P, // given the max-norm in `largest`
     // The rest come from the health of x, which is then gathered even with no log open.
     REDUCE_NORM_2,
-    REDUCE_DIVISOR, // the 2-norm, or 1 for a zero vector
+    REDUCE_DIVISOR, // the 2-norm times a scale, or 1 for a zero vector; then that scale
     REDUCE_NORM_MAX
 } reduce_op;
 

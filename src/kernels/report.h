@@ -35,7 +35,7 @@ WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) 
     to->first_bad = bad_index(of->first_bad);
     to->min = any ? of->min + 0.0 : 0;
     to->max = any ? of->max + 0.0 : 0;
-    to->norm = fmin(tally_norm(of), DBL_MAX);
+    to->norm = fmin(tally_norm(of, 1), DBL_MAX);
     to->digest = of->digest;
 }
 

@@ -104,13 +104,14 @@ WARPLOG_INLINE warplog_u64 multiply_add(warplog_u32 a, warplog_u32 b, warplog_u6
 #endif
 }
 
-// Adds an element to a digest. Both salts are odd, so no change of one half goes unseen, and
-// the low half's is not linear in the index, so changes that mirror each other do not cancel.
+// Adds an element to a digest. Both salts are odd, so no change of one half goes unseen. Neither is
+// a polynomial in the index, or changes that mirror each other would cancel.
 WARPLOG_INLINE warplog_u64 digest_add(warplog_u64 digest, warplog_u64 bits, bool is_wide,
                                       warplog_u32 index) {
     warplog_u32 salt = index * 0x9e3779b2u + 0x85ebca6bu;
-    digest = multiply_add((warplog_u32)bits, salt * salt, digest);
-    return is_wide ? multiply_add((warplog_u32)(bits >> 32), salt, digest) : digest;
+    salt = (salt * salt ^ salt >> 15) | 1;
+    digest = multiply_add((warplog_u32)bits, salt, digest);
+    return is_wide ? multiply_add((warplog_u32)(bits >> 32), salt * 0x2c1b3c6du, digest) : digest;
 }
 
 // Whether a plain sum of squares has lost nothing. It is false of a NaN.
@@ -148,17 +149,23 @@ WARPLOG_INLINE void tally_add_one(tally *to, double value, bool is_double, warpl
     tally_add_carefully(to, is_double ? value : (double)narrow, index, 0);
 }
 
-// The 2-norm of the finite elements.
-WARPLOG_INLINE double tally_norm(const tally *of) {
+// The 2-norm of the finite elements, times a power of two.
+WARPLOG_INLINE double tally_norm(const tally *of, double scale) {
     bool huge = of->huge_squares > 0, plain = of->squares > 0;
     double squares = huge    ? of->huge_squares + of->squares * 0x1p-600 * 0x1p-600
                      : plain ? of->squares + of->small_squares * 0x1p-600 * 0x1p-600
                              : of->small_squares;
-    return sqrt(squares) * (huge ? 0x1p600 : plain ? 1 : 0x1p-600);
+    return sqrt(squares) * ((huge ? 0x1p600 : plain ? 1 : 0x1p-600) * scale);
 }
 
 WARPLOG_INLINE double tally_largest(const tally *of) {
     return of->min > of->max ? 0 : fmax(fabs(of->min), fabs(of->max));
+}
+
+// A power of two that brings x near 1, and that x's type can hold.
+WARPLOG_INLINE double divisor_scale(const reduce_job *job, const tally *x) {
+    double limit = job->size.type == WARPLOG_F64 ? 1022 : 126;
+    return ldexp(1.0, -(int)fmin(fmax(logb(tally_largest(x)), -limit), limit));
 }
 
 // A reduction's result, from the totals of all its parts.
@@ -171,7 +178,7 @@ WARPLOG_INLINE double reduce_result(const reduce_job *job, const totals *all) {
     }
     if (x->nan_count || x->inf_count) return x->nan_count ? (double)NAN : (double)INFINITY;
     if (job->op == REDUCE_NORM_MAX) return tally_largest(x);
-    double norm = tally_norm(x);
+    double norm = tally_norm(x, job->op == REDUCE_DIVISOR ? divisor_scale(job, x) : 1);
     return job->op == REDUCE_DIVISOR && norm == 0 ? 1 : norm;
 }
 
@@ -188,6 +195,8 @@ WARPLOG_INLINE int reduce_conclude(const reduce_job *job, totals *all, bool trac
         from[1] = region_element(&job->y, job->size.type == WARPLOG_F64, row, col);
     }
     store_real(job->result.data, job->result.is_double, 0, result);
+    if (job->op == REDUCE_DIVISOR)
+        store_real(job->result.data, true, 1, divisor_scale(job, &all->as.of[1]));
     if (traced) tally_add_one(&all->as.of[0], result, job->result.is_double, 0);
     return known ? 2 : 0;
 }

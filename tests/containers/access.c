@@ -22,6 +22,16 @@ static void an_index_out_of_range_makes_no_access(void **state) {
                     "{\"name\":\"m\",\"index\":3,\"size\":3,\"axis\":1}");
 }
 
+static void a_number_of_another_type_makes_no_access(void **state) {
+    (void)state;
+    double memory[] = {0.1};
+    log_start("error");
+    assert_same(WARPLOG_AT(float, warplog_wrap_vector("x", memory, 1), 0)++, 0);
+    log_stop();
+    assert_same(memory[0], 0.1);
+    assert_contains(logged_json("wrong_type"), "\"holds\":\"f64\",\"accessed_as\":\"float\"");
+}
+
 static void constants_read_the_same_everywhere(void **state) {
     (void)state;
     int order[] = {1, 0}, evaluated = 0;
@@ -58,6 +68,7 @@ static void one_thread_does_vector_maths(void **state) {
 
 int access_tests(void) {
     const struct CMUnitTest tests[] = {fixture_test(an_index_out_of_range_makes_no_access),
+                                       fixture_test(a_number_of_another_type_makes_no_access),
                                        fixture_test(constants_read_the_same_everywhere),
                                        fixture_test(one_thread_does_vector_maths)};
     return cmocka_run_group_tests_name("access", tests, NULL, NULL);

@@ -218,6 +218,18 @@ static void norms_pass_on_what_is_not_finite(void **state) {
     assert_holds(zero.view, 0, 0);
 }
 
+static void normalizing_works_at_the_ends_of_the_range(void **state) {
+    (void)state;
+    const double values[] = {3e38, 1e-45, 1.5e308, 5e-324};
+    for (int i = 0; i < 4; ++i) {
+        buffer x = MAKE("x", i < 2 ? WARPLOG_F32 : WARPLOG_F64, values[i], -values[i]);
+        assert_ok(warplog_normalize(context, x.view, x.view));
+        assert_true(warplog_local_normalize(x.host, x.host));
+        assert_near(get(fetch(x.view), 1), -sqrt(0.5), 2 * epsilon_of(x.view.type));
+        assert_near(get(x.host, 1), -sqrt(0.5), 2 * epsilon_of(x.view.type));
+    }
+}
+
 static void scalars_stay_in_the_contexts_memory(void **state) {
     (void)state;
     buffer x = MAKE("x", WARPLOG_F32, 1, 2, 5), total = MAKE("total", WARPLOG_F64, 0);
@@ -292,6 +304,7 @@ int arithmetic_tests(void) {
                                        fixture_test(axis_sums_and_transposes_match_plain_loops),
                                        fixture_test(norms_neither_overflow_nor_underflow),
                                        fixture_test(norms_pass_on_what_is_not_finite),
+                                       fixture_test(normalizing_works_at_the_ends_of_the_range),
                                        fixture_test(scalars_stay_in_the_contexts_memory),
                                        fixture_test(bad_operands_are_named_and_change_nothing),
                                        fixture_test(interleaved_views_do_not_overlap)};

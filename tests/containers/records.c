@@ -120,6 +120,38 @@ static void watch_reads_halves_and_opaque_elements(void **state) {
     assert_int_not_equal(next_op("watch")->operands[0].digest, watched->operands[0].digest);
 }
 
+static void changes_that_mirror_each_other_change_the_digest(void **state) {
+    (void)state;
+    enum { OFFSETS = 50 };
+    buffer x = make("x", WARPLOG_F64, OFFSETS + 3, 1, PACKED);
+    log_start("info");
+    for (int i = 0; i < 2 * OFFSETS; ++i) {
+        for (int k = 0; k < 4; ++k) set(x.host, i / 2 + k, (k % 3 == 0) == i % 2 ? 1 : 2);
+        push(x);
+        assert_ok(warplog_watch(context, x.view));
+    }
+    log_stop();
+    for (int i = 0; i < OFFSETS; ++i) {
+        uint64_t first = next_op("watch")->operands[0].digest;
+        assert_int_not_equal(first, next_op("watch")->operands[0].digest);
+    }
+}
+
+static void bad_factors_and_refusals_leave_a_trace(void **state) {
+    (void)state;
+    buffer x = MAKE("x", WARPLOG_F32, 1, 2), step = MAKE("step", WARPLOG_F32, INFINITY);
+    log_start("info");
+    assert_ok(warplog_add_scaled(context, x.view, step.view, warplog_constant(3), x.view));
+    assert_ok(warplog_axpby(context, NAN, warplog_constant(1), 2, warplog_constant(3), x.view));
+    assert_refused(warplog_add(context, x.view, step.view, x.view), "step is 1 x 1");
+    log_stop();
+    const logged_op *op = next_op("add_scaled");
+    assert_blames(op, 0, INFINITY, 3, (double[]){1, 3, INFINITY});
+    assert_true(strcmp(op->operands[3].name, "step") == 0 && op->operands[3].inf_count == 1);
+    assert_blames(next_op("axpby"), 0, NAN, 3, (double[]){1, 3, NAN});
+    assert_contains(logged_json("refused"), "\"reason\":\"step is 1 x 1, but x is 2 x 1\"");
+}
+
 static void spmv_logs_its_rows_at_trace_level(void **state) {
     (void)state;
     warplog_sparse_view a = warplog_csr_view(make_laplacian(WARPLOG_F64, 1, false));
@@ -138,6 +170,8 @@ int records_tests(void) {
         fixture_test(a_nan_is_followed_from_birth_to_its_end),
         fixture_test(each_family_names_the_inputs_of_its_first_bad_element),
         fixture_test(watch_reads_halves_and_opaque_elements),
+        fixture_test(changes_that_mirror_each_other_change_the_digest),
+        fixture_test(bad_factors_and_refusals_leave_a_trace),
         fixture_test(spmv_logs_its_rows_at_trace_level)};
     return cmocka_run_group_tests_name("records", tests, NULL, NULL);
 }

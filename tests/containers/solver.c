@@ -121,8 +121,22 @@ static void a_tolerance_out_of_reach_is_never_met(void **state) {
     assert_true(result.residual > 1e-12 && result.residual < 1e-4 && result.iterations < 10000);
 }
 
+static void a_float_residual_is_not_rounded_away(void **state) {
+    (void)state;
+    warplog_csr *a;
+    warplog_cg_result result;
+    assert_ok(
+        warplog_csr_from_dense(context, "A", MAKE("dense", WARPLOG_F32, 3).view, WARPLOG_I32, &a));
+    assert_ok(warplog_cg(context, warplog_csr_view(keep(a)), warplog_constant(1),
+                         MAKE("x", WARPLOG_F32, 0).view, &(warplog_cg_options){.tolerance = 1e-12},
+                         &result));
+    assert_int_equal(result.stop, WARPLOG_CG_BREAKDOWN);
+    assert_near(result.residual, 3.0 * (1.0f / 3) - 1, 1e-14);
+}
+
 int solver_tests(void) {
     const struct CMUnitTest tests[] = {fixture_test(solutions_meet_the_tolerance),
+                                       fixture_test(a_float_residual_is_not_rounded_away),
                                        fixture_test(each_stop_reason_is_true),
                                        fixture_test(a_tolerance_out_of_reach_is_never_met)};
     return cmocka_run_group_tests_name("solver", tests, NULL, NULL);

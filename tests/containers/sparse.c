@@ -239,8 +239,12 @@ static void structure_spoiled_behind_the_owners_back_does_not_fault(void **state
     assert_ok(warplog_csr_prepare(context, warplog_csr_view(a.csr)));
     assert_ok(warplog_fill(context, -2e9, warplog_slice(a.columns.view, 100, 900)));
     assert_ok(warplog_fill(context, 2e9, warplog_slice(a.offsets.view, 300, 5)));
-    assert_ok(warplog_spmv(context, 1, warplog_csr_view(a.csr), x.view, 0, y.view));
     assert_ok(warplog_csr_diagonal(context, warplog_csr_view(a.csr), y.view));
+    warplog_status status = warplog_spmv(context, 1, warplog_csr_view(a.csr), x.view, 0, y.view);
+    if (warplog_context_backend(context) == WARPLOG_BACKEND_CPU)
+        assert_refused(status, "fall in row");
+    else
+        assert_ok(status);
     pull(y);
     assert_refused(warplog_csr_validate(context, a.csr), "fall");
 }

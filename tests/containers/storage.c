@@ -72,7 +72,7 @@ static void integers_fill_exactly(void **state) {
     buffer wide = make("wide", WARPLOG_I64, 3, 5, ODD),
            narrow = make("narrow", WARPLOG_I32, 3, 1, PITCHED);
     const long long signalling_nan = 0x7ff0000000000001;
-    assert_ok(warplog_fill(context, warplog_constant_integer(signalling_nan), wide.view));
+    assert_ok(warplog_fill(context, signalling_nan, wide.view));
     pull(wide);
     assert_int_equal(WARPLOG_AT(long long, wide.host, 2, 4), signalling_nan);
     assert_ok(warplog_copy(context, warplog_constant(-7), narrow.view));
@@ -81,6 +81,12 @@ static void integers_fill_exactly(void **state) {
     assert_refused(warplog_fill(context, 3e9, narrow.view), "cannot hold");
     pull(narrow);
     assert_holds(narrow.view, -7, -7, -7);
+    buffer sizes = make("sizes", WARPLOG_ELEMENT_OF((size_t *)0), 2, 1, PACKED);
+    assert_ok(warplog_fill(context, SIZE_MAX - 1, sizes.view));
+    assert_refused(warplog_fill(context, -1, sizes.view), "sizes holds u64, which cannot hold -1");
+    assert_refused(warplog_fill(context, SIZE_MAX, wide.view), "cannot hold");
+    pull(sizes);
+    assert_int_equal(WARPLOG_AT(size_t, sizes.host, 1), SIZE_MAX - 1);
 }
 
 static void wrapping_takes_type_and_constness_from_the_pointer(void **state) {

@@ -9,21 +9,23 @@
 typedef struct warplog_detail_place {
     warplog_index index, size; // along `axis`
     int axis;
-    bool outside;
+    bool outside;  // no access is made
+    bool mistyped; // and this is why
 } warplog_detail_place;
 
 WARPLOG_INLINE warplog_detail_place warplog_detail_check(const warplog_view *view,
                                                          warplog_index row, warplog_index col,
-                                                         warplog_index bytes) {
-    warplog_detail_place place = {row, view->rows, 0, false};
+                                                         warplog_element type) {
+    warplog_detail_place place = {row, view->rows, 0, false, false};
     if (row >= 0 && row < view->rows) {
         place.index = col;
-        place.size = view->cols * warplog_element_bytes(view->type) / bytes;
+        place.size = view->cols * warplog_element_bytes(view->type) / warplog_element_bytes(type);
         place.axis = 1;
     }
 #if !defined(WARPLOG_UNCHECKED) && !defined(WARPLOG_DISABLE)
-    place.outside =
-        view->space != WARPLOG_SPACE_CONSTANT && (place.index < 0 || place.index >= place.size);
+    if (view->space == WARPLOG_SPACE_CONSTANT) return place;
+    place.mistyped = type % 256 && view->type % 256 && type != view->type;
+    place.outside = place.mistyped || place.index < 0 || place.index >= place.size;
 #endif
     return place;
 }
@@ -33,13 +35,13 @@ WARPLOG_INLINE void *warplog_detail_address(const warplog_view *view, warplog_in
                                             warplog_index col, warplog_element type, void *spare) {
     if (view->space != WARPLOG_SPACE_CONSTANT)
         return (char *)view->data + row * view->pitch_bytes + col * warplog_element_bytes(type);
-    bool exact = view->type == WARPLOG_I64;
     if (type == WARPLOG_F32) *(float *)spare = (float)view->real;
     if (type == WARPLOG_F64) *(double *)spare = view->real;
-    if (type == WARPLOG_I32) *(int *)spare = exact ? (int)view->integer : (int)view->real;
-    if (type == WARPLOG_I64) {
+    if (type % 256 >= WARPLOG_I32 % 256) {
+        long long whole = view->type == WARPLOG_F64 ? (long long)view->real : view->integer;
         typedef long long __attribute__((may_alias)) any_i64;
-        *(any_i64 *)spare = exact ? view->integer : (long long)view->real;
+        if (warplog_element_bytes(type) == 4) *(int *)spare = (int)whole;
+        if (warplog_element_bytes(type) == 8) *(any_i64 *)spare = whole;
     }
     return spare;
 }
@@ -51,10 +53,14 @@ WARPLOG_INLINE void *warplog_detail_address(const warplog_view *view, warplog_in
 
 // The first index past the end has a site of its own, so that a flood of others cannot crowd it
 // out.
-#define WARPLOG_DETAIL_REPORT(view, place)         \
-    if (place.index == place.size)                 \
-        WARPLOG_DETAIL_OUTSIDE(view, place, size); \
-    else                                           \
+#define WARPLOG_DETAIL_REPORT(view, place, T)                                             \
+    if (place.mistyped)                                                                   \
+        WARPLOG_BOUNDED(WARPLOG_LEVEL_ERROR, "wrong_type", WARPLOG_AS(name, (view).name), \
+                        WARPLOG_AS(holds, warplog_element_name((view).type)),             \
+                        WARPLOG_AS(accessed_as, (const char *)#T));                       \
+    else if (place.index == place.size)                                                   \
+        WARPLOG_DETAIL_OUTSIDE(view, place, size);                                        \
+    else                                                                                  \
         WARPLOG_DETAIL_OUTSIDE(view, place, index)
 
 #ifdef __cplusplus
@@ -71,14 +77,17 @@ struct spare<const T> : spare<T> {};
 template <class T, class Report>
 WARPLOG_INLINE T &at(const warplog_view &view, warplog_index row, warplog_index col, Report report,
                      spare<T> &&other = spare<T>()) {
-    warplog_detail_place place = warplog_detail_check(&view, row, col, sizeof(T));
+    warplog_detail_place place =
+        warplog_detail_check(&view, row, col, WARPLOG_ELEMENT_OF(&other.value));
     if (__builtin_expect(!place.outside, 1))
         return *static_cast<T *>(warplog_detail_address(
             &view, row, col, WARPLOG_ELEMENT_OF(&other.value), &other.value));
     // Only this copy needs an address, so the view itself can stay in registers.
     struct {
         char name[WARPLOG_NAME_BYTES];
+        warplog_element type;
     } named;
+    named.type = view.type;
 #ifdef __CUDA_ARCH__
 #pragma unroll
 #endif
@@ -93,7 +102,7 @@ WARPLOG_INLINE T &at(const warplog_view &view, warplog_index row, warplog_index 
     warplog_detail_view::at<T>(                                                         \
         view, row, col,                                                                 \
         [](const auto &warplog_named_view, const warplog_detail_place &warplog_place) { \
-            WARPLOG_DETAIL_REPORT(warplog_named_view, warplog_place);                   \
+            WARPLOG_DETAIL_REPORT(warplog_named_view, warplog_place, T);                \
         })
 
 #else
@@ -114,17 +123,18 @@ static inline void *warplog_detail_choose(warplog_detail_access access, warplog_
 // The access's variable has a number in its name, since accesses nest.
 #define WARPLOG_DETAIL_AT(T, number, view, row, col, ...) \
     WARPLOG_DETAIL_AT_AS(T, WARPLOG_DETAIL_JOIN(warplog_access_, number), view, row, col)
-#define WARPLOG_DETAIL_AT_AS(T, own, of, at_row, at_col)                              \
-    (*(T *)warplog_detail_choose(                                                     \
-        __extension__({                                                               \
-            warplog_detail_access own = {.view = of, .row = at_row, .col = at_col};   \
-            own.place = warplog_detail_check(&own.view, own.row, own.col, sizeof(T)); \
-            if (__builtin_expect(own.place.outside, 0)) {                             \
-                WARPLOG_DETAIL_REPORT(own.view, own.place);                           \
-            }                                                                         \
-            own;                                                                      \
-        }),                                                                           \
-        WARPLOG_ELEMENT_OF((T *)0), &(__typeof__((void)0, *(T *)0)){0}))
+#define WARPLOG_DETAIL_AT_AS(T, own, of, at_row, at_col)                                           \
+    (*(T *)warplog_detail_choose(__extension__({                                                   \
+                                     warplog_detail_access own = {                                 \
+                                         .view = of, .row = at_row, .col = at_col};                \
+                                     own.place = warplog_detail_check(&own.view, own.row, own.col, \
+                                                                      WARPLOG_ELEMENT_OF((T *)0)); \
+                                     if (__builtin_expect(own.place.outside, 0)) {                 \
+                                         WARPLOG_DETAIL_REPORT(own.view, own.place, T);            \
+                                     }                                                             \
+                                     own;                                                          \
+                                 }),                                                               \
+                                 WARPLOG_ELEMENT_OF((T *)0), &(__typeof__((void)0, *(T *)0)){0}))
 
 #endif
 

@@ -8,7 +8,10 @@
     X(double, WARPLOG_F64)           \
     X(int, WARPLOG_I32)              \
     X(long, WARPLOG_I64)             \
-    X(long long, WARPLOG_I64)
+    X(long long, WARPLOG_I64)        \
+    X(unsigned, WARPLOG_U32)         \
+    X(unsigned long, WARPLOG_U64)    \
+    X(unsigned long long, WARPLOG_U64)
 
 WARPLOG_INLINE warplog_view warplog_detail_protect(warplog_view view, bool read_only) {
     view.read_only = read_only;
@@ -60,6 +63,12 @@ struct scalar {
     warplog_view view;
     WARPLOG_HOST_DEVICE scalar(const warplog_view &same) : view(same) {}
     WARPLOG_HOST_DEVICE scalar(double value) : view(warplog_constant(value)) {}
+    WARPLOG_HOST_DEVICE scalar(int value) : view(warplog_constant_integer(value)) {}
+    WARPLOG_HOST_DEVICE scalar(long value) : view(warplog_constant_integer(value)) {}
+    WARPLOG_HOST_DEVICE scalar(long long value) : view(warplog_constant_integer(value)) {}
+    WARPLOG_HOST_DEVICE scalar(unsigned value) : view(warplog_constant_unsigned(value)) {}
+    WARPLOG_HOST_DEVICE scalar(unsigned long value) : view(warplog_constant_unsigned(value)) {}
+    WARPLOG_HOST_DEVICE scalar(unsigned long long value) : view(warplog_constant_unsigned(value)) {}
 };
 
 struct result {
@@ -88,7 +97,9 @@ struct result {
 #define WARPLOG_DETAIL_POINTS_TO_CONST(pointer) \
     _Generic(1 ? (pointer) : (void *)(char *)0, const void *: true, default: false)
 #define WARPLOG_DETAIL_SCALAR_VIEW(value) \
-    _Generic((value), warplog_view: warplog_detail_same, default: warplog_constant)(value)
+    _Generic((value), warplog_view: warplog_detail_same, long: warplog_constant_integer, \
+             long long: warplog_constant_integer, unsigned long: warplog_constant_unsigned, \
+             unsigned long long: warplog_constant_unsigned, default: warplog_constant)(value)
 #define WARPLOG_DETAIL_RESULT_VIEW(to) \
     _Generic((to), double *: warplog_detail_double_result, float *: warplog_detail_float_result, \
              default: warplog_detail_same)(to)

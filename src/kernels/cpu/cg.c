@@ -73,6 +73,28 @@ static double cg_product(cg_work *work, const void *v) {
     return found.all.as.sum;
 }
 
+static void remainder_part(const void *argument, warplog_index begin, warplog_index end,
+                           part *found) {
+    const cg_work *work = argument;
+    const float *b = work->job->b;
+    float *q = work->job->q;
+    for (warplog_index start = begin; start < end; start += CHUNK) {
+        double sums[CHUNK];
+        int count = (int)smaller(CHUNK, end - start);
+        cpu_row_products(&work->job->a, work->job->x, start, count, sums);
+        for (int i = 0; i < count; ++i)
+            q[start + i] = (float)(work->alpha * (b[start + i] - sums[i]));
+    }
+    (void)found;
+}
+
+static void cg_remainder(cg_work *work, double scale) {
+    const csr_arrays *a = &work->job->a;
+    part found;
+    work->alpha = scale;
+    cpu_run(remainder_part, work, a->rows, a->rows + a->nnz, &found);
+}
+
 static cg_sums cg_sweep(cg_work *work, cg_pass pass, double alpha, double beta, double step) {
     const csr_arrays *a = &work->job->a;
     part found;

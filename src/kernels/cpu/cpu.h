@@ -53,8 +53,8 @@ warplog_u64 cpu_next_sequence(const warplog_context *context);
 // Writes the record, or holds the findings for a later part of the operation.
 void cpu_report(warplog_context *context, const trace *about, part *found, int from_count);
 
-// sums[i] = row (first + i) of A times x.
-void cpu_row_products(const csr_arrays *a, const void *x, warplog_index first, int count,
+// sums[i] = row (first + i) of A times x. It returns false, with NaN there, for unsound rows.
+bool cpu_row_products(const csr_arrays *a, const void *x, warplog_index first, int count,
                       double *sums);
 
 warplog_status cpu_map(warplog_context *context, const trace *about, const map_job *job);

@@ -60,9 +60,14 @@ static void map_part(const void *argument, warplog_index begin, warplog_index en
 warplog_status cpu_map(warplog_context *context, const trace *about, const map_job *job) {
     dense_work work = {job, cpu_is_traced(about)};
     warplog_index count = job->size.rows * job->size.cols;
+    bool is_double = job->size.type == WARPLOG_F64;
+    const region *recorded = job->records_b ? &job->b : &job->a;
+    double factor = is_double ? scalar_double(recorded) : scalar_float(recorded);
     part found;
     cpu_run(map_part, &work, count, count, &found);
-    if (work.traced) cpu_report(context, about, &found, 2);
+    if (!work.traced) return WARPLOG_OK;
+    tally_add_one(&found.all.as.of[3], found.from[2] = factor, is_double, 0);
+    cpu_report(context, about, &found, 3);
     return WARPLOG_OK;
 }
 

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-// A structure that was changed behind its owner's back must give wrong numbers and no fault.
+// A structure that was changed behind its owner's back must give NaN and an error, not a fault.
 // Checking a chunk of rows as a whole costs less than checking each index, and warms the cache.
 #define DEFINE_CHECK(index)                                                                     \
     VECTORIZED static bool sound_##index(const csr_arrays *a, warplog_index first, int count) { \
@@ -17,7 +17,7 @@
         if (falls) return false;                                                                \
         for (size_t k = offsets[0], end = offsets[count]; k < end; ++k)                         \
             largest = columns[k] > largest ? columns[k] : largest;                              \
-        return largest < (index)a->cols;                                                        \
+        return largest < (index)a->cols || offsets[0] == offsets[count];                        \
     }
 DEFINE_CHECK(uint32_t)
 DEFINE_CHECK(uint64_t)
@@ -28,13 +28,13 @@ enum { AHEAD = 256 };
     __builtin_prefetch((const void *)((uintptr_t)((array) + (k)) + AHEAD * sizeof(double)))
 
 #define DEFINE_PRODUCTS(real, index)                                                              \
-    static void rows_##real##_##index(const csr_arrays *a, const real *x, warplog_index first,    \
+    static bool rows_##real##_##index(const csr_arrays *a, const real *x, warplog_index first,    \
                                       int count, double *sums) {                                  \
         const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
         const real *values = a->values;                                                           \
         if (!sound_##index(a, first, count)) {                                                    \
-            memset(sums, 0, (size_t)count * sizeof *sums);                                        \
-            return;                                                                               \
+            for (int row = 0; row < count; ++row) sums[row] = NAN;                                \
+            return false;                                                                         \
         }                                                                                         \
         for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
             size_t end = offsets[row + 1];                                                        \
@@ -48,18 +48,20 @@ enum { AHEAD = 256 };
             sums[row] = even + odd;                                                               \
             k = end;                                                                              \
         }                                                                                         \
+        return true;                                                                              \
     }                                                                                             \
-    static void columns_##real##_##index(const csr_arrays *a, const real *x, warplog_index first, \
+    static bool columns_##real##_##index(const csr_arrays *a, const real *x, warplog_index first, \
                                          int count, double *sums) {                               \
         const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
         const real *values = a->values;                                                           \
-        if (!sound_##index(a, first, count)) return;                                              \
+        if (!sound_##index(a, first, count)) return false;                                        \
         for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
             double factor = x[first + row];                                                       \
             FETCH_AHEAD(values, k);                                                               \
             for (size_t end = offsets[row + 1]; k < end; ++k)                                     \
                 sums[columns[k]] += values[k] * factor;                                           \
         }                                                                                         \
+        return true;                                                                              \
     }
 DEFINE_PRODUCTS(float, uint32_t)
 DEFINE_PRODUCTS(float, uint64_t)
@@ -72,9 +74,9 @@ DEFINE_PRODUCTS(double, uint64_t)
                     : ((a)->is_wide ? function##_float_uint64_t(a, __VA_ARGS__)   \
                                     : function##_float_uint32_t(a, __VA_ARGS__)))
 
-void cpu_row_products(const csr_arrays *a, const void *x, warplog_index first, int count,
+bool cpu_row_products(const csr_arrays *a, const void *x, warplog_index first, int count,
                       double *sums) {
-    FOR_TYPES(rows, a, x, first, count, sums);
+    return FOR_TYPES(rows, a, x, first, count, sums);
 }
 
 typedef struct spmv_work {
@@ -117,7 +119,8 @@ static void spmv_part(const void *argument, warplog_index begin, warplog_index e
     for (warplog_index start = begin; start < end; start += CHUNK) {
         int count = (int)smaller(CHUNK, end - start);
         const double *sums = job->transposed ? work->column_sums + start : row_sums.f64;
-        if (!job->transposed) cpu_row_products(&job->a, job->x, start, count, row_sums.f64);
+        if (!job->transposed && !cpu_row_products(&job->a, job->x, start, count, row_sums.f64))
+            found->all.as.sum = NAN;
         const void *old =
             work->beta != 0 ? chunk_read(&job->y, &work->size, start, count, &old_buffer) : NULL;
         void *out = work->traced ? NULL : chunk_place(&job->y, &work->size, start, count);
@@ -159,6 +162,7 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
                       .traced = cpu_is_traced(about),
                       .context = about->context,
                       .sequence = cpu_next_sequence(context)};
+    bool is_sound = true;
     if (job->transposed) {
         void *sums =
             a->is_double && work.beta == 0 && rows > 1 && job->y.pitch_bytes == sizeof(double)
@@ -168,11 +172,15 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
             TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
         memset(sums, 0, (size_t)rows * sizeof(double));
         for (warplog_index first = 0; first < a->rows; first += CHUNK)
-            FOR_TYPES(columns, a, job->x, first, (int)smaller(CHUNK, a->rows - first), sums);
+            is_sound &=
+                FOR_TYPES(columns, a, job->x, first, (int)smaller(CHUNK, a->rows - first), sums);
         work.column_sums = sums;
     }
     part found;
     cpu_run(spmv_part, &work, rows, job->transposed ? rows : rows + a->nnz, &found);
+    if (!is_sound || isnan(found.all.as.sum))
+        return warplog_fail(WARPLOG_BAD_ARGUMENT, "spmv: the structure of %s is no longer valid",
+                            about->operands[1].name);
     if (!work.traced) return WARPLOG_OK;
 
     region values = region_at(a->values, 0), x = region_at(job->x, 0);

@@ -4,6 +4,7 @@
 #include "tiles.cuh"
 
 #include "kernels/cg_passes.h"
+#include "kernels/structure_steps.h"
 
 namespace {
 
@@ -101,6 +102,40 @@ __device__ __forceinline__ double cg_product(solver<T> *work, const void *v) {
         join_pieces<T>(work->plan, work->pieces, sink);
     }
     return meet<true>(work->memory, ++work->barriers, {0, sink.dot}, false).other;
+}
+
+// A solve does this only a few times, so it goes straight by the rows. A warp shares a long one.
+template <class T>
+__device__ __forceinline__ void cg_remainder(solver<T> *work, double scale) {
+    const cg_job &job = work->job;
+    auto add = [&](warplog_index begin, warplog_index end, int step) {
+        double sum = 0;
+#pragma unroll 1
+        for (warplog_index k = begin; k < end; k += step) {
+            warplog_index col = csr_column(&job.a, k);
+            if (is_below(col, job.a.cols))
+                sum = fma((double)static_cast<const T *>(job.a.values)[k],
+                          (double)static_cast<const T *>(job.x)[col], sum);
+        }
+        return sum;
+    };
+    int lane = threadIdx.x % 32;
+    for (warplog_index row = grid_thread(); row - lane < job.a.rows; row += grid_threads()) {
+        bool exists = row < job.a.rows;
+        warplog_index begin = exists ? csr_offset(&job.a, row) : 0,
+                      end = exists ? csr_offset(&job.a, row + 1) : 0;
+        bool is_long = end - begin > 32;
+        double sum = is_long ? 0 : add(begin, end, 1);
+        for (unsigned asking = __ballot_sync(ALL_LANES, is_long); asking; asking &= asking - 1) {
+            int owner = __ffs(asking) - 1;
+            double shared = sum_lanes(add(__shfl_sync(ALL_LANES, begin, owner) + lane,
+                                          __shfl_sync(ALL_LANES, end, owner), 32));
+            if (lane == owner) sum = shared;
+        }
+        if (exists)
+            static_cast<T *>(job.q)[row] = (T)(scale * (static_cast<const T *>(job.b)[row] - sum));
+    }
+    meet<false>(work->memory, ++work->barriers, {}, false);
 }
 
 // `pass` is a constant at each call, so only the vectors that it uses are loaded.

@@ -60,7 +60,11 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
     });
     x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
     y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
-    if (side.finish(out_health, x_health, y_health)) report(memory, &about, about.input_count, 2);
+    if (!side.finish(out_health, x_health, y_health)) return;
+    if (about.input_count == 3 && threadIdx.x == 0)
+        tally_add_one(&block.all.as.of[3], block.from[2] = job.records_b ? b : a, sizeof(T) == 8,
+                      0);
+    report(memory, &about, about.input_count, 3);
 }
 
 } // namespace
