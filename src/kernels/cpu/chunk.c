@@ -90,18 +90,27 @@ VECTORIZED static uint64_t digest_of(const char *elements, warplog_index bytes, 
     return digest;
 }
 
+// The compiler does not vectorise a minimum of floats, so the bounds are found among integers in
+// the same order. The mapping is its own inverse.
+static inline int64_t ordered(int64_t bits) {
+    return bits < 0 ? bits ^ INT64_MAX : bits;
+}
+
 VECTORIZED static bool tally_plainly(tally *to, const double *values, int count) {
-    double min = to->min, max = to->max, squares = 0, largest = 0;
-#pragma omp simd reduction(min : min) reduction(max : max, largest) reduction(+ : squares)
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    double squares = 0;
     for (int i = 0; i < count; ++i) {
-        min = values[i] < min ? values[i] : min;
-        max = values[i] > max ? values[i] : max;
-        largest = fabs(values[i]) > largest ? fabs(values[i]) : largest;
-        squares += values[i] * values[i];
+        int64_t key = ordered((int64_t)bits_of_double(values[i]));
+        lowest = key < lowest ? key : lowest;
+        highest = key > highest ? key : highest;
     }
-    if (!squares_are_safe(squares) && !(squares == 0 && largest == 0)) return false;
-    to->min = min;
-    to->max = max;
+#pragma omp simd simdlen(16) reduction(+ : squares)
+    for (int i = 0; i < count; ++i) squares += values[i] * values[i];
+    double min = double_of_bits((uint64_t)ordered(lowest));
+    double max = double_of_bits((uint64_t)ordered(highest));
+    if (!squares_are_safe(squares) && !(min == 0 && max == 0)) return false;
+    to->min = fmin(to->min, min);
+    to->max = fmax(to->max, max);
     to->squares += squares;
     return true;
 }
