@@ -149,10 +149,13 @@ static void host_and_device_records_interleave_in_time(void **state) {
 
 static void libraries_loaded_late_log(void **state) {
     (void)state;
-    const char *const names[] = {"$ORIGIN/liblate.so", "$ORIGIN/liblate_linked.so"};
+    const char *const names[] = {"liblate.so", "liblate_linked.so"};
     open_log();
     for (int i = 0; i < 2; ++i) {
-        void *library = dlopen(names[i], RTLD_NOW);
+        char path[4096];
+        snprintf(path, sizeof path, "%s",
+                 shell("f=$(command -v gpu_anywhere); printf %%s ${f%%/*}/%s", names[i]).out);
+        void *library = dlopen(path, RTLD_NOW);
         if (!library) {
             fail_msg("%s", dlerror());
             return;

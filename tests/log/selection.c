@@ -35,6 +35,23 @@ static void a_limit_counts_the_rest_exactly(void **state) {
     assert_int_equal(shell("logdump check run.wlog").status, 3);
 }
 
+// A wait at one site splits a warp, whose parts then meet again inside the next. That is a matter
+// of timing, so it takes many tries.
+static void warps_that_split_and_join_lose_nothing(void **state) {
+    (void)state;
+    const char *const settings[] = {"WARPLOG_LIMIT=77", "WARPLOG_RING_SIZE=1M",
+                                    "WARPLOG_RING_SIZE=1M WARPLOG_WHEN_FULL=drop"};
+    for (int i = 0; i < 3; ++i) {
+        assert_string_equal(
+            run(settings[i], "$(seq -f 'open=%g.wlog levels=100000 close' 10 19)").out, "");
+        for (char path[] = "10.wlog"; path[1] <= '9'; ++path[1]) {
+            warplog_totals totals = read_outcome(path).totals;
+            assert_int_equal(totals.records + totals.suppressed + totals.lost, 300000);
+            assert_true(i == 2 || totals.lost == 0);
+        }
+    }
+}
+
 static void filtered_records_do_not_use_up_a_limit(void **state) {
     (void)state;
     run("WARPLOG_LIMIT=5 WARPLOG_FILTER=noisy=off", "open levels=100 filter=debug levels=20 close");
@@ -68,6 +85,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(the_last_matching_rule_wins),
                                        scratch_test(the_filter_can_change_during_a_run),
                                        scratch_test(a_limit_counts_the_rest_exactly),
+                                       scratch_test(warps_that_split_and_join_lose_nothing),
                                        scratch_test(filtered_records_do_not_use_up_a_limit),
                                        scratch_test(blocks_leave_warnings_and_host_threads_alone),
                                        scratch_test(a_log_can_be_opened_again)};

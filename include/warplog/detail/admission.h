@@ -101,6 +101,7 @@ WARPLOG_WRITER warplog_u32 warplog_admit(const warplog_ring *ring, const warplog
         return lanes;
     if (warplog_vote(lanes, state == WARPLOG_ENTRY_OFF)) return 0;
 
+    lanes = warplog_own_set(lanes);
     warplog_u32 rank = warplog_count_lanes(lanes & warplog_lanes_below());
     warplog_u32 verdict = 0;
     if (rank == 0) verdict = warplog_admit_slowly(ring, site, warplog_count_lanes(lanes));

@@ -23,12 +23,21 @@ WARPLOG_WRITER warplog_u32 warplog_own_lane() {
     return warplog_lanes_below() + 1;
 }
 
+// The same set, for a lane that is in it, but no longer one that the compiler takes to be the same
+// in all active lanes. While a lane sleeps or spins, the hardware can join parts of a warp that
+// came to a site apart, each with a set of its own. A vote or shuffle that was compiled for one set
+// would then leave the other's lanes behind. So any set that is used after a wait goes through
+// this.
+WARPLOG_WRITER warplog_u32 warplog_own_set(warplog_u32 lanes) {
+    return lanes | warplog_own_lane();
+}
+
 WARPLOG_WRITER warplog_u32 warplog_count_lanes(warplog_u32 lanes) {
     return __popc(lanes);
 }
 
 WARPLOG_WRITER warplog_u32 warplog_vote(warplog_u32 lanes, int yes) {
-    return __ballot_sync(lanes, yes);
+    return __ballot_sync(lanes, yes) & lanes;
 }
 
 // The value of the lowest lane in `among`, for all `lanes`.
@@ -194,6 +203,7 @@ typedef struct warplog_host_thread {
 extern _Thread_local warplog_host_thread warplog_this_thread __attribute__((visibility("hidden")));
 
 #define warplog_lanes_below() 0u
+#define warplog_own_set(lanes) (lanes)
 #define warplog_count_lanes(lanes) (lanes)
 #define warplog_vote(lanes, yes) ((warplog_u32)((yes) != 0))
 #define warplog_from_lowest(lanes, among, value) (value)

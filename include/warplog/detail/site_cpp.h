@@ -158,7 +158,7 @@ __device__ __forceinline__ void write_from_warp(const Holder &...holders) {
             &warplog_detail_ring,
             &site,
             index,
-            lanes,
+            warplog_own_set(lanes),
             &spill_words,
             field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
 }
