@@ -29,7 +29,9 @@ static const registry_entry *enter(registry *sites, uint64_t key, const unsigned
     return *bucket = entry;
 }
 
-// The key in the hash table is also the description's checksum.
+// The key in the hash table is also the description's checksum. Only the key is relied on: the
+// store that publishes the rest of the entry can queue behind other warps' reads, and land after
+// the frame of the warp that made it.
 static const registry_entry *read_site(registry *sites, collected_ring *ring, unsigned worker,
                                        uint32_t index) {
     ring_site *site = &ring->sites[index];
@@ -44,7 +46,7 @@ static const registry_entry *read_site(registry *sites, collected_ring *ring, un
                   offsetof(warplog_ring_control, entries) + state.entry * sizeof site->entry,
                   &site->entry, sizeof site->entry))
         return NULL;
-    site->entry &= ~3ull;
+    site->entry = warplog_key_of(site->entry) | index << 2;
     site->entry_index = state.entry;
     const registry_entry *known = NULL;
     unsigned char *ring_form = malloc(state.bytes);
