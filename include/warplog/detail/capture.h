@@ -33,7 +33,7 @@ struct referred {
 
 // Small values are copied: device code cannot refer to a host constant or to threadIdx.
 template <class T>
-constexpr bool is_small = sizeof(T) <= 64 && alignof(T) <= 16;
+constexpr bool is_small = sizeof(T) <= 64 && alignof(T) <= 16; // NOLINT(misc-redundant-expression)
 
 template <class T, typename only_if<is_small<T> && !is_pointer<T>, int>::type = 0>
 WARPLOG_DETAIL_INLINE held<T> capture(T value) {
