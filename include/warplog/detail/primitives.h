@@ -246,8 +246,11 @@ WARPLOG_WRITER warplog_u64 warplog_length_of_text(const unsigned char *text, war
     return most >> 62 ? strlen((const char *)text) : strnlen((const char *)text, most);
 }
 
+// The stamp goes last, as on the GPU. Otherwise a frame whose last words equal the previous lap's
+// could be taken early, and a thread that was interrupted would write them over a later frame.
 WARPLOG_WRITER void warplog_store_header(warplog_u32 *frame, const warplog_frame_header *header) {
-    *(warplog_frame_header *)frame = *header;
+    memcpy(frame + 1, (const char *)header + sizeof *frame, sizeof *header - sizeof *frame);
+    __atomic_store_n(frame, header->stamp, __ATOMIC_RELEASE);
 }
 
 // Never the same twice for a thread, so that time alone orders its records and its scopes.
