@@ -121,14 +121,38 @@ static void stopping_keeps_the_lead_up(void **state) {
     }
 }
 
+// The error is alone in its shard, and the others hold a backlog of many times what is kept.
+static void a_backlog_does_not_push_out_the_last_record(void **state) {
+    (void)state;
+    const char *const settings[] = {"WARPLOG_KEEP=64K", "WARPLOG_KEEP=64K WARPLOG_STOP_ON=error"};
+    for (int i = 0; i < 2; ++i) {
+        run(settings[i],
+            "open signal_collector=19 burst=204800 error wait signal_collector=18 signal=9");
+        outcome log = read_outcome("run.wlog");
+        assert_true(log.totals.let_go > log.bursts);
+        assert_int_equal(log.bursts + log.totals.let_go, 204800);
+        assert_int_equal(count_event("run.wlog", "odd"), 1);
+    }
+}
+
+// What comes within a millisecond of the error is more than is kept.
+static void what_follows_the_stop_does_not_push_out_its_cause(void **state) {
+    (void)state;
+    run("WARPLOG_KEEP=4K WARPLOG_STOP_ON=error", "open levels=1 error levels=20000 close");
+    assert_int_equal(count_event("run.wlog", "odd"), 1);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(waiting_delivers_every_record_once),
-                                       scratch_test(waiting_works_while_launches_block),
-                                       scratch_test(dropping_counts_exactly),
-                                       scratch_test(dropping_loses_nothing_that_fits),
-                                       scratch_test(a_warp_larger_than_a_shard_gets_through),
-                                       scratch_test(positions_pass_four_gigabytes),
-                                       scratch_test(a_flight_recorder_keeps_the_newest),
-                                       scratch_test(stopping_keeps_the_lead_up)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(waiting_delivers_every_record_once),
+        scratch_test(waiting_works_while_launches_block),
+        scratch_test(dropping_counts_exactly),
+        scratch_test(dropping_loses_nothing_that_fits),
+        scratch_test(a_warp_larger_than_a_shard_gets_through),
+        scratch_test(positions_pass_four_gigabytes),
+        scratch_test(a_flight_recorder_keeps_the_newest),
+        scratch_test(stopping_keeps_the_lead_up),
+        scratch_test(a_backlog_does_not_push_out_the_last_record),
+        scratch_test(what_follows_the_stop_does_not_push_out_its_cause)};
     return can_run() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }

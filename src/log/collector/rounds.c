@@ -32,6 +32,26 @@ static uint64_t writable_backlog(const collected_ring *ring, uint32_t shard) {
     return backlog < ring->layout.shard_bytes ? backlog : ring->layout.shard_bytes;
 }
 
+// A flight recorder lets go of what it stored first. So while it works off a backlog, a quiet shard
+// must not get ahead of the busy ones, whose older records would push out its newest.
+static void hold_quiet_shards_back(size_t count) {
+    uint64_t fullest = 0;
+    int64_t reached_ns = INT64_MAX;
+    for (const shard_task *task = tasks; task < tasks + count; ++task) {
+        uint64_t bytes = writable_backlog(task->ring, task->shard);
+        if (bytes > fullest) fullest = bytes;
+    }
+    for (shard_task *task = tasks; task < tasks + count; ++task) {
+        const ring_shard *state = &task->ring->shards[task->shard];
+        bool is_busy = writable_backlog(task->ring, task->shard) >= fullest / 2;
+        if (is_busy && !state->blocked_since_ns && state->latest_ns < reached_ns)
+            reached_ns = state->latest_ns;
+    }
+    for (shard_task *task = tasks; task < tasks + count; ++task)
+        if (writable_backlog(task->ring, task->shard) < fullest / 2 && !task->ring->sweeping)
+            task->until_ns = reached_ns;
+}
+
 // Each shard gives the same share of its backlog, so that a round covers about one span of time.
 // Returns the bytes taken.
 static uint64_t drain(collection *all) {
@@ -44,9 +64,10 @@ static uint64_t drain(collection *all) {
         uint64_t bytes = writable_backlog(ring, shard);
         if (!bytes) continue;
         if (total > budget && !ring->sweeping) bytes = 1 + bytes * budget / total;
-        tasks[count++] = (shard_task){ring, shard, ring->shards[shard].tail + bytes};
+        tasks[count++] = (shard_task){ring, shard, ring->shards[shard].tail + bytes, INT64_MAX};
         taken -= ring->shards[shard].tail;
     }
+    if (all->start.keep_bytes && total > budget) hold_quiet_shards_back(count);
     pool_run(all, tasks, count, total);
     for (size_t i = 0; i < count; ++i) taken += tasks[i].ring->shards[tasks[i].shard].tail;
     return taken;
@@ -56,6 +77,7 @@ static void note_stop(collection *all) {
     const warplog_site *site = all->stop_site;
     if (!site || all->stop_is_noted) return;
     all->stop_is_noted = true;
+    store_keep_all(all->store); // what is left in the rings must not push the cause out
     char reason[1024];
     snprintf(reason, sizeof reason, "WARPLOG_STOP_ON: %s in \"%s\" at %s:%u",
              all->start.stop_on == STOP_ON_ERROR ? "an error" : "a value that is not finite",

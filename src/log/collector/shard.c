@@ -18,6 +18,12 @@ static void watch_for_stop(collection *all, warplog_frame_header *frame, const c
     if (wanted_ns < stop_ns) all->stop_site = &site->described->site;
 }
 
+static int64_t time_of(const collection *all, const collected_ring *ring,
+                       const warplog_frame_header *frame) {
+    return (int64_t)((frame->time_low | (uint64_t)frame->time_high << 32) +
+                     (uint64_t)(ring->layout.clock_offset_ns - all->start.opened_ns));
+}
+
 static warplog_status take_frame(shard_worker *worker, collected_ring *ring, ring_shard *shard,
                                  warplog_frame_header *frame) {
     collection *all = worker->all;
@@ -28,8 +34,7 @@ static warplog_status take_frame(shard_worker *worker, collected_ring *ring, rin
         ring->misfits += (unsigned)__builtin_popcount(frame->lanes);
         return WARPLOG_OK;
     }
-    int64_t time_ns = (int64_t)((frame->time_low | (uint64_t)frame->time_high << 32) +
-                                (uint64_t)(ring->layout.clock_offset_ns - all->start.opened_ns));
+    int64_t time_ns = time_of(all, ring, frame);
     // A new reading of the clocks must not turn a thread's time back.
     if (time_ns < shard->floor_ns) time_ns = shard->floor_ns;
     if (time_ns > shard->latest_ns) shard->latest_ns = time_ns;
@@ -73,7 +78,9 @@ static bool drain_piece(shard_worker *worker, const shard_task *task, uint64_t e
         warplog_frame_header *frame = (warplog_frame_header *)(worker->staging + at);
         frame_verdict verdict =
             frame_check(frame, bytes - at, warplog_place_of(start + at) + ring->layout.stamp_seed);
-        if (verdict == FRAME_WHOLE) {
+        if (verdict == FRAME_WHOLE && time_of(worker->all, ring, frame) > task->until_ns) {
+            blocked = true;
+        } else if (verdict == FRAME_WHOLE) {
             blocked = collection_fail(worker->all, take_frame(worker, ring, shard, frame));
             at += warplog_frame_bytes(frame->site_words >> 16);
         } else if (verdict == FRAME_CUT && at) {
@@ -114,7 +121,7 @@ uint64_t shard_drain(shard_worker *worker, const shard_task *task) {
         shard->tail = start + backlog;
     }
     int64_t now_ns = host_time_ns();
-    if (shard->tail != start)
+    if (shard->tail != start || task->until_ns != INT64_MAX)
         shard->blocked_since_ns = 0;
     else if (!shard->blocked_since_ns)
         shard->blocked_since_ns = now_ns;

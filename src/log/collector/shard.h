@@ -19,7 +19,8 @@ typedef struct shard_worker {
 typedef struct shard_task {
     collected_ring *ring;
     uint32_t shard;
-    uint64_t until; // frames that start before this position
+    uint64_t until;   // frames that start before this position
+    int64_t until_ns; // and are no later than this
 } shard_task;
 
 // Stops early at a frame that is not finished, unless the ring is being swept. Returns the bytes
