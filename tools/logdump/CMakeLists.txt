@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(logdump ${sources})
 target_link_libraries(logdump PRIVATE warplog warplog-collector Threads::Threads m)
-# For vectorize.h alone: the verbs use only the public API.
+# For vectorize.h and clock.h alone: the verbs use only the public API.
 target_include_directories(logdump PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(logdump PRIVATE -fno-trapping-math -fopenmp-simd)
 install(TARGETS logdump EXPORT warplog-targets)

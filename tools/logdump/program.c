@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "log/channel/clock.h"
 #include "source.h"
 
 #include <dirent.h>
@@ -103,10 +104,10 @@ static int signal_descendants(bool collectors, int signal_number) {
 
 void program_end(program *child) {
     if (!signal_descendants(false, SIGTERM) && !child->has_ended) kill(child->pid, SIGTERM);
-    int64_t forced_ns = monotonic_ns() + grace_ns;
-    for (bool remains = true; remains && monotonic_ns() < forced_ns + 5 * grace_ns;) {
+    int64_t forced_ns = host_time_ns() + grace_ns;
+    for (bool remains = true; remains && host_time_ns() < forced_ns + 5 * grace_ns;) {
         program_attend(child, 20);
-        int signal_number = monotonic_ns() < forced_ns ? 0 : SIGKILL;
+        int signal_number = host_time_ns() < forced_ns ? 0 : SIGKILL;
         if (!child->has_ended) kill(child->pid, signal_number);
         remains = signal_descendants(false, signal_number) || !child->has_ended;
     }
@@ -114,10 +115,10 @@ void program_end(program *child) {
 
 void program_finish(program *child) {
     siginfo_t unused;
-    int64_t until_ns = monotonic_ns() + grace_ns;
+    int64_t until_ns = host_time_ns() + grace_ns;
     program_attend(child, 0);
     while (waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0 &&
-           monotonic_ns() < until_ns && signal_descendants(true, 0))
+           host_time_ns() < until_ns && signal_descendants(true, 0))
         program_attend(child, 20);
     program_attend(child, 0);
     sigprocmask(SIG_SETMASK, &child->original_mask, NULL);

@@ -1,6 +1,7 @@
 #include "findings.h"
 #include "last.h"
 #include "live.h"
+#include "log/channel/clock.h"
 #include "program.h"
 #include "trial.h"
 
@@ -35,7 +36,7 @@ static void set_variables(const arguments *given) {
 // By default a name of its own, so that runs in one folder never take each other's logs.
 static char *choose_pattern(const char *wanted) {
     warplog_text pattern = {0};
-    int64_t unique[] = {getpid(), monotonic_ns()};
+    int64_t unique[] = {getpid(), host_time_ns()};
     if (wanted && *wanted && strcmp(wanted, "stderr") != 0 && strcmp(wanted, "off") != 0)
         put(&pattern, wanted);
     else
@@ -61,10 +62,10 @@ static void print_live(attempt *a) {
 }
 
 static bool has_hung(attempt *a) {
-    if (!a->hang_ns || monotonic_ns() < a->next_look_ns) return false;
+    if (!a->hang_ns || host_time_ns() < a->next_look_ns) return false;
     trial_look(&a->logs);
     uint64_t activity = trial_activity(&a->logs);
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = host_time_ns();
     if (activity != a->activity) a->active_ns = now_ns;
     a->activity = activity;
     a->next_look_ns = now_ns + a->hang_ns / 16;
@@ -74,7 +75,7 @@ static bool has_hung(attempt *a) {
 // Waits for the program, and says whether it ended by itself.
 static bool supervise(attempt *a) {
     bool hung = false;
-    a->active_ns = monotonic_ns();
+    a->active_ns = host_time_ns();
     while (!a->child.has_ended && !hung) {
         program_attend(&a->child, a->is_live || a->hang_ns ? TICK_MS : IDLE_MS);
         if (a->is_live) print_live(a);

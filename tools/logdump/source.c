@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "log/channel/clock.h"
 #include "map.h"
 #include "names.h"
 #include "scalars.h"
@@ -8,16 +9,9 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { DEFAULT_MAX_THREADS = 8, MAX_THREADS = 256, GAPS_LISTED = 12 };
-
-int64_t monotonic_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 void plan_no_fields(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
     (void)context, (void)site;
@@ -42,7 +36,7 @@ static void filter_batch(void *context, unsigned worker, const warplog_batch *ba
 
 static void note_progress(void *context, uint64_t done_bytes, uint64_t total_bytes) {
     source *log = context;
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = host_time_ns();
     if (now_ns < log->next_progress_ns || !total_bytes || log->query.follow) return;
     log->next_progress_ns = now_ns + 100000000;
     show_progress(log->given->verb->name, (int)(100.0 * (double)done_bytes / (double)total_bytes));
@@ -73,7 +67,7 @@ void source_start(source *log, const arguments *given) {
     static const char *const levels[] = {"trace", "debug", "info", "warn", "error", NULL};
     *log = (source){.given = given,
                     .threads = choose_threads(given->threads),
-                    .next_progress_ns = monotonic_ns() + 500000000};
+                    .next_progress_ns = host_time_ns() + 500000000};
     if (given->where && warplog_where_parse(given->where, &log->where) != WARPLOG_OK)
         fail("--where: %s", warplog_last_error());
     log->query = (warplog_query){

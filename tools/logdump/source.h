@@ -74,8 +74,6 @@ void put_totals_json(warplog_text *text, warplog_totals totals, warplog_state st
 // What --json prints for a verb that writes a file.
 void print_written(const char *path, uint64_t records, const warplog_reader *reader);
 
-int64_t monotonic_ns(void);
-
 #define EACH_SITE(site, reader)                                               \
     for (const warplog_log_site *site = warplog_reader_site(reader, 0); site; \
          site = warplog_reader_site(reader, site->index + 1))

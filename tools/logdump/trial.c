@@ -1,5 +1,6 @@
 #include "trial.h"
 
+#include "log/channel/clock.h"
 #include "operation.h"
 #include "source.h"
 #include "target.h"
@@ -72,7 +73,7 @@ uint64_t trial_activity(const trial *logs) {
             has_stopped |= file->notes[i].kind == WARPLOG_NOTE_STOPPED;
     }
     warplog_reader_close(reader);
-    if (has_stopped) return (uint64_t)monotonic_ns();
+    if (has_stopped) return (uint64_t)host_time_ns();
     return logs->count + totals.records + totals.lost + totals.suppressed + totals.let_go;
 }
 

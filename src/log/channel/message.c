@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 typedef union fd_room {
@@ -57,10 +56,4 @@ bool message_receive(int socket, message *received) {
         received->fds[i] = received->fds[i] >= 0 && next < count ? fds[next++] : -1;
     received->text[sizeof received->text - 1] = 0;
     return true;
-}
-
-int64_t host_time_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
 }

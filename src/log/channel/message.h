@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "clock.h"
 #include "log/format/store.h"
 
 enum {
@@ -75,7 +76,5 @@ bool message_send(int socket, const message *sent);
 
 // Waits for a message, whose fds are then the caller's. False when the other side is gone.
 bool message_receive(int socket, message *received);
-
-int64_t host_time_ns(void);
 
 #endif

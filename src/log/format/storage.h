@@ -59,8 +59,4 @@ warplog_status store_end(store *to, int64_t time_ns, uint32_t end_flags, const c
 // Replaces the file with its newest `keep_bytes`. The store is settled and `note_lock` is held.
 warplog_status store_let_go(store *from);
 
-// Takes, releases or looks for a lock of store.h. Only another's lock is seen.
-bool store_set_lock(int fd, int lock, bool held);
-bool store_lock_is_held(int fd, int lock);
-
 #endif

@@ -24,7 +24,7 @@ bool store_is_log(int fd) {
 
 bool store_set_lock(int fd, int lock, bool held) {
     struct flock range = {.l_type = held ? F_WRLCK : F_UNLCK, .l_start = lock, .l_len = 1};
-    return fcntl(fd, F_OFD_SETLK, &range) == 0;
+    return fcntl(fd, F_OFD_SETLK, &range) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
 bool store_lock_is_held(int fd, int lock) {

@@ -10,6 +10,12 @@ enum {
     STORE_LOCK_PROGRAM = 1 // held by the logging program while its log is open
 };
 
+// Takes or releases a lock. False only if another holds it; a file system without locks holds none.
+bool store_set_lock(int fd, int lock, bool held);
+
+// Only another's lock is seen.
+bool store_lock_is_held(int fd, int lock);
+
 enum { STORE_HOST = -1 }; // the `device` of host threads
 
 typedef struct store_identity {

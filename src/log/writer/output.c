@@ -80,22 +80,11 @@ warplog_status output_name(const char *pattern, store_identity *identity, char p
     return warplog_fail(WARPLOG_BAD_ARGUMENT, "WARPLOG_OUT: the path is too long");
 }
 
-// False only if someone else holds the lock; a file system without locks holds none.
-static bool take_lock(int fd, int byte) {
-    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return fcntl(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
-}
-
-static bool is_locked(int fd, int byte) {
-    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-}
-
 // The collector of a program that has just died is worth a short wait.
 static bool take_writer_lock(int fd) {
     for (int tries = 0; tries < 1000; ++tries) {
-        if (take_lock(fd, STORE_LOCK_WRITER)) return true;
-        if (is_locked(fd, STORE_LOCK_PROGRAM)) break;
+        if (store_set_lock(fd, STORE_LOCK_WRITER, true)) return true;
+        if (store_lock_is_held(fd, STORE_LOCK_PROGRAM)) break;
         usleep(5000);
     }
     return false;
@@ -111,7 +100,8 @@ static warplog_status move_aside(const char *path) {
     struct stat status;
     if (lstat(old, &status) == 0 && status.st_size > 0) {
         int fd = open(old, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        bool replaceable = fd >= 0 && store_is_log(fd) && !is_locked(fd, STORE_LOCK_WRITER);
+        bool replaceable =
+            fd >= 0 && store_is_log(fd) && !store_lock_is_held(fd, STORE_LOCK_WRITER);
         if (fd >= 0) close(fd);
         if (!replaceable)
             return refuse(old, "the earlier log would go there, but it is in use or is not a log");
@@ -144,7 +134,7 @@ static warplog_status open_for_program(const char *path, int writer_fd, output_f
         close(writer_fd);
         return status;
     }
-    take_lock(fd, STORE_LOCK_PROGRAM);
+    store_set_lock(fd, STORE_LOCK_PROGRAM, true);
     *file = (output_file){writer_fd, fd};
     return WARPLOG_OK;
 }
@@ -168,6 +158,6 @@ warplog_status output_claim_nameless(output_file *file) {
     if (fd < 0) return refuse("stderr", strerror(errno));
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    take_lock(fd, STORE_LOCK_WRITER);
+    store_set_lock(fd, STORE_LOCK_WRITER, true);
     return open_for_program(path, fd, file);
 }
