@@ -61,11 +61,13 @@ WARPLOG_DETAIL_PURE warplog_u32 warplog_field_columns(const warplog_field *field
                : warplog_words_of_bytes((warplog_u32)warplog_field_bytes(field));
 }
 
+#define WARPLOG_CHECKSUM_STRIDE 0x9e3779b1u
+
 // A checksum is the sum of these terms, so lanes can add theirs in any order. A term is one-to-one
 // in `word`, so a change within one word never goes unseen.
 WARPLOG_DETAIL_PURE warplog_u32 warplog_checksum_term(warplog_u32 word, warplog_u32 index,
                                                       warplog_u32 seed) {
-    warplog_u32 mixed = (word ^ (seed + index * 0x9e3779b1u)) * 0xcc9e2d51u;
+    warplog_u32 mixed = (word ^ (seed + index * WARPLOG_CHECKSUM_STRIDE)) * 0xcc9e2d51u;
     return mixed ^ (mixed >> 16);
 }
 

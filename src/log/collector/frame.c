@@ -4,6 +4,7 @@
 #include <warplog/detail/argument.h>
 
 #include "log/format/checksum.h"
+#include "log/format/vectorize.h"
 
 static uint32_t payload_words(const warplog_frame_header *frame) {
     return frame->site_words >> 16;
@@ -29,27 +30,43 @@ static bool spill_is_sound(const warplog_field *field, uint32_t step_bytes, uint
     return count == (field->rank ? field->extent[0] : 1);
 }
 
-bool frame_fits(const warplog_frame_header *frame, const collected_site *site) {
+// The words that one spilled field takes in all lanes, which are also added to each lane's. Returns
+// UINT32_MAX if it is unsound.
+static inline uint32_t measure_spill(const warplog_field *field, uint32_t step_bytes,
+                                     const uint32_t *sizes, uint32_t lanes,
+                                     uint32_t *restrict lane_words) {
+    const uint32_t *counts = sizes + lanes, *high_counts = counts + lanes;
+    // Nearly all values are whole and have a run-time count, which takes no division to see.
+    uint32_t words = 0,
+             unusual = !warplog_field_has_run_time_count(field) || step_bytes > UINT16_MAX;
+    for (size_t lane = 0; lane < lanes; ++lane) {
+        unusual |= high_counts[lane] | (counts[lane] | sizes[lane]) / WARPLOG_SPILL_MAX_BYTES |
+                   (counts[lane] * step_bytes ^ sizes[lane]);
+        lane_words[lane] += warplog_words_of_bytes(sizes[lane]);
+        words += warplog_words_of_bytes(sizes[lane]);
+    }
+    for (size_t lane = 0; unusual && lane < lanes; ++lane)
+        if (!spill_is_sound(field, step_bytes, sizes[lane],
+                            counts[lane] | (uint64_t)high_counts[lane] << 32))
+            return UINT32_MAX;
+    return words;
+}
+
+VECTORIZED bool frame_fits(const warplog_frame_header *frame, const collected_site *site) {
     const described_site *described = site->described;
     const uint32_t *payload = (const uint32_t *)(frame + 1);
     uint32_t lanes = (uint32_t)__builtin_popcount(frame->lanes);
-    uint32_t words = lanes * described->columns;
+    uint64_t words = (uint64_t)lanes * described->columns;
     if (!described->spilled || words > payload_words(frame)) return words == payload_words(frame);
-    for (uint32_t lane = 0; lane < lanes; ++lane) {
-        uint32_t spill_words = 0;
-        for (uint64_t left = described->spilled; left; left &= left - 1) {
-            int field = __builtin_ctzll(left);
-            const uint32_t *word = payload + described->first_column[field] * lanes + lane;
-            uint64_t count = word[lanes] | (uint64_t)word[2 * lanes] << 32;
-            if (!spill_is_sound(&described->site.fields[field], site->maps[field].bytes, word[0],
-                                count))
-                return false;
-            spill_words += warplog_words_of_bytes(word[0]);
-        }
-        if (spill_words > WARPLOG_SPILL_MAX_BYTES / 4) return false;
-        words += spill_words;
+    uint32_t lane_words[32] = {0}, too_long = 0;
+    for (uint64_t left = described->spilled; left; left &= left - 1) {
+        int field = __builtin_ctzll(left);
+        words += measure_spill(&described->site.fields[field], site->maps[field].bytes,
+                               payload + described->first_column[field] * lanes, lanes, lane_words);
     }
-    return words == payload_words(frame);
+    for (size_t lane = 0; lane < 32; ++lane)
+        too_long |= lane_words[lane] > WARPLOG_SPILL_MAX_BYTES / 4;
+    return !too_long && words == payload_words(frame);
 }
 
 // A mapped value in a frame. Its words lie `stride` bytes apart.
@@ -113,8 +130,28 @@ static inline bool scrub_value(const value_map *map, value_place value) {
     return false;
 }
 
+// A value in columns, for all lanes at once.
+static inline void mask_columns(const value_map *map, uint32_t *word, size_t lanes) {
+    for (size_t at = 0; at < map->bytes; at += 4, word += lanes) {
+        uint32_t mask;
+        memcpy(&mask, map->mask + at, 4);
+        for (size_t lane = 0; mask != UINT32_MAX && lane < lanes; ++lane) word[lane] &= mask;
+    }
+}
+
 void frame_scrub(warplog_frame_header *frame, const collected_site *site) {
-    if (site->has_leftovers) any_value(frame, site, has_leftovers, scrub_value);
+    if (!site->has_leftovers) return;
+    const described_site *described = site->described;
+    size_t lanes = (size_t)__builtin_popcount(frame->lanes);
+    bool by_columns = true;
+    for (uint32_t field = 0; field < described->site.field_count && by_columns; ++field) {
+        const value_map *map = &site->maps[field];
+        by_columns = !map->text_count && !(map->mask && described->spilled >> field & 1);
+        if (by_columns && map->mask)
+            mask_columns(map, (uint32_t *)(frame + 1) + described->first_column[field] * lanes,
+                         lanes);
+    }
+    if (!by_columns) any_value(frame, site, has_leftovers, scrub_value);
 }
 
 static bool has_floats(const value_map *map) {

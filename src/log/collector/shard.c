@@ -2,7 +2,7 @@
 
 #include "frame.h"
 
-enum { STOP_GRACE_NS = 1000000 };
+enum { STOP_GRACE_NS = 1000000, CACHE_LINE_BYTES = 64, PREFETCH_BYTES = 2048 };
 #define STUCK_AFTER_NS 5000000000
 
 static void watch_for_stop(collection *all, warplog_frame_header *frame, const collected_site *site,
@@ -72,9 +72,12 @@ static bool drain_piece(shard_worker *worker, const shard_task *task, uint64_t e
                                   warplog_shard_offset(shard_bytes, task->shard) + offset,
                                   worker->staging, bytes)))
         return false;
-    uint64_t at = 0;
+    uint64_t at = 0, fetched = 0;
     bool blocked = false;
     while (at < last_start && !blocked) {
+        // A copy from a GPU leaves nothing in this core's cache.
+        for (; fetched < least(at + PREFETCH_BYTES, bytes); fetched += CACHE_LINE_BYTES)
+            __builtin_prefetch(worker->staging + fetched);
         warplog_frame_header *frame = (warplog_frame_header *)(worker->staging + at);
         frame_verdict verdict =
             frame_check(frame, bytes - at, warplog_place_of(start + at) + ring->layout.stamp_seed);

@@ -15,6 +15,7 @@ enum {
 typedef struct word_table {
     uint32_t *words;
     size_t count, room;
+    column_trials *trials;
 } word_table;
 
 typedef struct open_part {
@@ -60,7 +61,9 @@ static void free_parts(store_builder *builder) {
         for (open_part *part; (part = builder->by_site[i]); free(part)) {
             builder->by_site[i] = part->other_device;
             free(part->groups.words);
+            free(part->groups.trials);
             free(part->rows.words);
+            free(part->rows.trials);
             for (int j = 0; j < part->spill_count; ++j) wlog_buffer_free(&part->spills[j]);
         }
     }
@@ -102,7 +105,11 @@ static inline open_part *find_part(store_builder *builder, const described_site 
 // The room is an odd number of cache lines, so that many columns do not share one cache set.
 static bool grow_table(store_builder *builder, word_table *table, size_t columns) {
     size_t room = (2 * table->room + WARP_LANES) | CACHE_LINE_WORDS;
-    uint32_t *words = malloc(columns * room * sizeof *words + 1);
+    if (!table->trials) {
+        table->trials = calloc(columns + 1, sizeof *table->trials);
+        builder->held_bytes += columns * sizeof *table->trials;
+    }
+    uint32_t *words = table->trials ? malloc(columns * room * sizeof *words + 1) : NULL;
     if (!words) return false;
     for (size_t i = 0; table->count && i < columns; ++i)
         memcpy(words + i * room, table->words + i * table->room, table->count * sizeof *words);
@@ -145,21 +152,47 @@ static inline void add_rows(open_part *part, const uint32_t *from, size_t lanes)
             memcpy(to + i * room, from + i * lanes, lanes * sizeof *to);
 }
 
-static bool add_spill(store_builder *builder, open_part *part, const uint32_t *columns,
-                      size_t lanes) {
+// A few words are quicker as two overlapping moves than as a call.
+static inline void copy_words(unsigned char *to, const uint32_t *from, size_t words) {
+    if (words > 8) {
+        memcpy(to, from, 4 * words);
+    } else if (words >= 4) {
+        memcpy(to, from, 16);
+        memcpy(to + 4 * (words - 4), from + words - 4, 16);
+    } else if (words >= 2) {
+        memcpy(to, from, 8);
+        memcpy(to + 4 * (words - 2), from + words - 2, 8);
+    } else if (words) {
+        memcpy(to, from, 4);
+    }
+}
+
+static inline bool add_spill(store_builder *builder, open_part *part, const uint32_t *columns,
+                             size_t lanes) {
     const described_site *site = part->site;
+    const uint32_t *sizes[WARPLOG_MAX_FIELDS];
+    unsigned char *ends[WARPLOG_MAX_FIELDS];
+    size_t fields = 0;
+    for (uint64_t left = site->spilled; left; left &= left - 1, ++fields) {
+        wlog_buffer *to = &part->spills[fields];
+        uint32_t bytes = 0;
+        sizes[fields] = columns + site->first_column[__builtin_ctzll(left)] * lanes;
+        for (size_t lane = 0; lane < lanes; ++lane) bytes += sizes[fields][lane];
+        builder->held_bytes -= to->room;
+        ends[fields] = wlog_room(to, bytes + sizeof *columns);
+        builder->held_bytes += to->room;
+        if (!ends[fields]) return false;
+        to->bytes += bytes;
+        part->spill_bytes += bytes;
+        builder->plain_bytes += bytes;
+    }
     const uint32_t *from = columns + site->columns * lanes;
     for (size_t lane = 0; lane < lanes; ++lane) {
-        wlog_buffer *to = part->spills;
-        for (uint64_t left = site->spilled; left; left &= left - 1, ++to) {
-            uint32_t bytes = columns[site->first_column[__builtin_ctzll(left)] * lanes + lane];
-            builder->held_bytes -= to->room;
-            wlog_put(to, from, bytes);
-            builder->held_bytes += to->room;
-            if (to->failed) return false;
-            from += warplog_words_of_bytes(bytes);
-            part->spill_bytes += bytes;
-            builder->plain_bytes += bytes;
+        for (size_t field = 0; field < fields; ++field) {
+            uint32_t bytes = sizes[field][lane], words = warplog_words_of_bytes(bytes);
+            copy_words(ends[field], from, words);
+            ends[field] += bytes;
+            from += words;
         }
     }
     return true;
@@ -197,7 +230,7 @@ VECTORIZED warplog_status store_builder_add(store_builder *builder, const descri
 
 static void put_columns(codec_encoder *codec, const word_table *table, size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i)
-        codec_put_column(codec, table->words + i * table->room, table->count);
+        codec_put_column(codec, table->words + i * table->room, table->count, &table->trials[i]);
 }
 
 static void put_spill(store_builder *builder, const warplog_field *field, wlog_buffer *spill) {
@@ -214,7 +247,7 @@ static void put_spill(store_builder *builder, const warplog_field *field, wlog_b
     builder->codec.pool.failed |= !words || spill->failed;
     for (size_t column = 0; words && column < columns; ++column) {
         for (size_t i = 0; columns > 1 && i < count; ++i) words[i] = items[i * columns + column];
-        codec_put_column(&builder->codec, columns > 1 ? words : items, count);
+        codec_put_column(&builder->codec, columns > 1 ? words : items, count, &(column_trials){0});
     }
 }
 

@@ -1,7 +1,7 @@
 #define ZSTD_STATIC_LINKING_ONLY // for the name of one parameter
 #include "codec.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "vectorize.h"
@@ -19,6 +19,8 @@ enum {
     RAMPS_MIN_WORDS = SAMPLE_BURSTS * DELTA_BURST_WORDS,
     PLANE_BURST_BYTES = 512,
     PLANE_SAMPLE_BYTES = SAMPLE_BURSTS * PLANE_BURST_BYTES,
+    TRIAL_USES = 8,
+    TRIAL_DRIFT_SIXTEENTHS = 3,
     RAW_START_BYTES = 8
 };
 
@@ -42,40 +44,62 @@ void codec_encoder_free(codec_encoder *encoder) {
     wlog_buffer_free(&encoder->ramps);
 }
 
-static double entropy_bits(const unsigned char *bytes, size_t count) {
-    uint32_t seen[256] = {0};
-    for (size_t i = 0; i < count; ++i) seen[bytes[i]] += 1;
-    float sum = 0;
-    for (int i = 0; i < 256; ++i)
-        if (seen[i] > 1) sum += (float)seen[i] * log2f((float)seen[i]);
-    return log2((double)count) - sum / (double)count;
+// Within 0.01, for a count of at least 1. A float's bits are nearly its logarithm already.
+static inline float rough_log2(int32_t count) {
+    float value = (float)count;
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    float fraction = (float)(bits & 0x7fffff) * 0x1p-23f;
+    return (float)bits * 0x1p-23f - 127 + 0.3466f * fraction * (1 - fraction);
+}
+
+// Of a sample's bytes. Each burst has its own counts, so that a frequent byte need not wait for its
+// last increment.
+VECTORIZED static double entropy_bits(const unsigned char *sample) {
+    uint16_t seen[SAMPLE_BURSTS][256] = {{0}};
+    for (size_t i = 0; i < PLANE_BURST_BYTES; ++i)
+        for (size_t burst = 0; burst < SAMPLE_BURSTS; ++burst)
+            seen[burst][sample[burst * PLANE_BURST_BYTES + i]] += 1;
+    int32_t sum = 0;
+    for (size_t byte = 0; byte < 256; ++byte) {
+        int32_t count = 0;
+        for (size_t burst = 0; burst < SAMPLE_BURSTS; ++burst) count += seen[burst][byte];
+        sum += count * (int32_t)(256 * rough_log2(count));
+    }
+    return rough_log2(PLANE_SAMPLE_BYTES) - sum / (256.0 * PLANE_SAMPLE_BYTES);
 }
 
 // The compressor that suits a plane, or NULL. Looking for repeats in noise takes several times as
 // long as coding it, so a sample has to show some first.
 static ZSTD_CCtx *choose_compressor(codec_encoder *encoder, const unsigned char *bytes,
-                                    size_t count) {
-    if (count <= 2 * PLANE_SAMPLE_BYTES) return encoder->matching;
-    unsigned char sample[PLANE_SAMPLE_BYTES], trial[ZSTD_COMPRESSBOUND(PLANE_SAMPLE_BYTES)];
+                                    size_t count, plane_trial *trial) {
+    if (count < PLANE_SAMPLE_BYTES) return encoder->matching;
+    unsigned char sample[PLANE_SAMPLE_BYTES], tried[ZSTD_COMPRESSBOUND(PLANE_SAMPLE_BYTES)];
     for (size_t i = 0; i < SAMPLE_BURSTS; ++i)
         memcpy(sample + i * PLANE_BURST_BYTES, bytes + i * (count / SAMPLE_BURSTS),
                PLANE_BURST_BYTES);
-    double bits = entropy_bits(sample, sizeof sample);
+    double bits = entropy_bits(sample);
     if (bits < 1) return encoder->matching; // no code is shorter than a bit
-    size_t stored = ZSTD_compress2(encoder->matching, trial, sizeof trial, sample, sizeof sample);
-    if (8.0 * (double)stored < 0.9 * bits * sizeof sample) return encoder->matching;
-    return bits < 7.4 ? encoder->entropy : NULL;
+    uint8_t sixteenths = (uint8_t)(16 * bits);
+    if (!trial->uses_left || abs(sixteenths - trial->sixteenths) > TRIAL_DRIFT_SIXTEENTHS) {
+        size_t stored =
+            ZSTD_compress2(encoder->matching, tried, sizeof tried, sample, sizeof sample);
+        *trial = (plane_trial){sixteenths, TRIAL_USES,
+                               8.0 * (double)stored < 0.9 * bits * sizeof sample};
+    }
+    trial->uses_left -= 1;
+    return trial->repeats ? encoder->matching : bits < 7.4 ? encoder->entropy : NULL;
 }
 
 static void put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t count,
-                      bool constant) {
+                      bool constant, plane_trial *trial) {
     if (constant || count < FRAME_MIN_BYTES) {
         wlog_put_number(&encoder->pool, constant ? PLANE_CONSTANT : PLANE_POOLED);
         wlog_put(&encoder->pool, bytes, constant ? 1 : count);
         return;
     }
     size_t start = encoder->frames.bytes;
-    ZSTD_CCtx *zstd = choose_compressor(encoder, bytes, count);
+    ZSTD_CCtx *zstd = choose_compressor(encoder, bytes, count, trial);
     if (zstd) block_compress(zstd, &encoder->frames, bytes, count);
     if (zstd && encoder->frames.bytes - start < count) {
         wlog_put_number(&encoder->pool, PLANE_ZSTD);
@@ -88,7 +112,8 @@ static void put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t
 }
 
 void codec_put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t count) {
-    if (count) put_plane(encoder, bytes, count, !memcmp(bytes, bytes + 1, count - 1));
+    if (count)
+        put_plane(encoder, bytes, count, !memcmp(bytes, bytes + 1, count - 1), &(plane_trial){0});
 }
 
 // Small differences of either sign become small numbers.
@@ -154,7 +179,8 @@ static bool is_constant(const uint32_t *words, size_t count) {
     return !memcmp(words, words + 1, (count - 1) * sizeof *words);
 }
 
-static void put_simple_column(codec_encoder *encoder, const uint32_t *words, size_t count) {
+static void put_simple_column(codec_encoder *encoder, const uint32_t *words, size_t count,
+                              plane_trial trials[4]) {
     bool constant = is_constant(words, count);
     if (constant || count < SPLIT_MIN_WORDS) {
         wlog_put_number(&encoder->pool, constant ? COLUMN_CONSTANT : COLUMN_WORDS);
@@ -174,7 +200,7 @@ static void put_simple_column(codec_encoder *encoder, const uint32_t *words, siz
     wlog_put_number(&encoder->pool, deltas ? COLUMN_DELTAS : COLUMN_PLANES);
     if (deltas) wlog_put(&encoder->pool, &base, sizeof base);
     for (size_t i = 0; i < 4; ++i)
-        put_plane(encoder, planes + i * count, count, !(varying >> 8 * i & 255));
+        put_plane(encoder, planes + i * count, count, !(varying >> 8 * i & 255), &trials[i]);
 }
 
 // Whether most of a sample's words differ from the one before by one `step`, as a thread's index
@@ -198,7 +224,8 @@ VECTORIZED static size_t mark_ramps(unsigned char *restrict breaks, const uint32
     return ramps;
 }
 
-static bool put_ramps(codec_encoder *encoder, const uint32_t *words, size_t count, uint32_t step) {
+static bool put_ramps(codec_encoder *encoder, const uint32_t *words, size_t count, uint32_t step,
+                      column_trials *trials) {
     uint64_t eight;
     wlog_buffer_clear(&encoder->planes);
     wlog_buffer_clear(&encoder->ramps);
@@ -223,17 +250,18 @@ static bool put_ramps(codec_encoder *encoder, const uint32_t *words, size_t coun
     wlog_put_number(&encoder->pool, COLUMN_RAMPS);
     wlog_put(&encoder->pool, &step, sizeof step);
     wlog_put_number(&encoder->pool, ramps);
-    put_simple_column(encoder, starts, ramps);
-    put_simple_column(encoder, lengths, ramps);
+    put_simple_column(encoder, starts, ramps, trials->ramp_starts);
+    put_simple_column(encoder, lengths, ramps, trials->ramp_lengths);
     return true;
 }
 
-void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count) {
+void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count,
+                      column_trials *trials) {
     uint32_t step = 0;
     if (count >= RAMPS_MIN_WORDS && !is_constant(words, count) && find_step(words, count, &step) &&
-        put_ramps(encoder, words, count, step))
+        put_ramps(encoder, words, count, step, trials))
         return;
-    if (count) put_simple_column(encoder, words, count);
+    if (count) put_simple_column(encoder, words, count, trials->words);
 }
 
 void codec_decoder_free(codec_decoder *decoder) {

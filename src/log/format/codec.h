@@ -15,8 +15,21 @@ typedef struct codec_encoder {
 bool codec_encoder_start(codec_encoder *encoder);
 void codec_encoder_free(codec_encoder *encoder);
 
+// What a trial compression last showed of a plane, which spares the next chunks theirs. It starts
+// as all zeros, and bears only on size and speed.
+typedef struct plane_trial {
+    uint8_t sixteenths; // of a bit: the entropy of the bytes tried
+    uint8_t uses_left;
+    bool repeats;
+} plane_trial;
+
+typedef struct column_trials {
+    plane_trial words[4], ramp_starts[4], ramp_lengths[4];
+} column_trials;
+
 // These write nothing for a count of 0. A failure shows in `pool` or `frames`.
-void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count);
+void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count,
+                      column_trials *trials);
 void codec_put_plane(codec_encoder *encoder, const unsigned char *bytes, size_t count);
 
 typedef struct codec_decoder {
