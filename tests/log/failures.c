@@ -1,4 +1,6 @@
 // When the collector fails, the program goes on, is told, and its log is not taken for whole.
+#include <inttypes.h>
+
 #include "outcome.h"
 
 #define SMALL_RING "WARPLOG_RING_SIZE=64K"
@@ -93,6 +95,24 @@ static void a_missing_collector_fails_open(void **state) {
     assert_contains(ran.out, "\nold\n");
 }
 
+static void a_collector_killed_while_it_renews_the_file_leaves_no_other(void **state) {
+    (void)state;
+    if (on_gpu) skip();
+    shell_result ran = shell("ulimit -c 0; WARPLOG_OUT=run.wlog WARPLOG_KEEP=64K log_program "
+                             "die_at_rename open; ls");
+    assert_string_equal(ran.out,
+                        "open: the collector has died, so the log is not whole\nrun.wlog\n");
+
+    // Where the program was killed with it, the next run clears up.
+    const char *path = "run.wlog";
+    warplog_reader *reader;
+    assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_OK);
+    shell("cp run.wlog run.wlog.%" PRIx64 "; touch run.wlog.1",
+          warplog_reader_file(reader, 0)->log_id);
+    warplog_reader_close(reader);
+    assert_string_equal(run("", "open close; ls").out, "run.wlog\nrun.wlog.1\nrun.wlog.old\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_killed_collector_hangs_nothing),
@@ -102,6 +122,7 @@ int main(void) {
         scratch_test(a_full_disk_fails_close),
         scratch_test(slow_storage_is_no_failure),
         scratch_test(a_blocked_shard_hangs_nothing),
-        scratch_test(a_missing_collector_fails_open)};
+        scratch_test(a_missing_collector_fails_open),
+        scratch_test(a_collector_killed_while_it_renews_the_file_leaves_no_other)};
     return can_run() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }

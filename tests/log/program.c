@@ -2,12 +2,16 @@
 //     log_program open burst=1000 flush signal=9
 // A call that fails prints its step and its error, and makes the exit status 1.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -87,6 +91,23 @@ static void crash_in_malloc(void) {
     free(behind);
 }
 
+// From now on, this process and its collector are killed when they rename a file.
+static void die_at_rename(void) {
+#ifdef SYS_rename
+    const unsigned call = SYS_rename;
+#else
+    const unsigned call = SYS_renameat;
+#endif
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}))
+        abort();
+}
+
 // The child logs, and exits in the ordinary way; with a path, it opens a log of its own first.
 static warplog_status log_in_child(const char *path) {
     int status;
@@ -126,6 +147,7 @@ static warplog_status take_step(const char *step, const char *value) {
     if (IS("signal_group")) kill(0, (int)number);
     if (IS("signal_collector")) kill(find_collector(getenv("WARPLOG_OUT")), (int)number);
     if (IS("print_collector")) printf("%d\n", find_collector(getenv("WARPLOG_OUT")));
+    if (IS("die_at_rename")) die_at_rename();
     if (IS("close_files")) closefrom(3);
     if (IS("own_file"))
         fputs("mine", fopen(value, "w")); // NOLINT(clang-analyzer-unix.Stream): exit flushes it

@@ -1,5 +1,6 @@
 // Where a log goes, what it says of itself, and how it lives beside the rest of a program.
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "outcome.h"
 
@@ -35,6 +36,16 @@ static void a_second_writer_is_refused(void **state) {
                                 "burst=64 close; touch go; wait");
     assert_contains(second.out, "another process is writing it");
     assert_int_equal(read_outcome("run.wlog").bursts, 16);
+}
+
+static void a_flight_recorder_holds_no_space_that_it_has_let_go(void **state) {
+    (void)state;
+    shell_result held =
+        shell("WARPLOG_OUT=run.wlog WARPLOG_KEEP=256K log_program open burst=200000 flush "
+              "touch=full await=go close & until [ -e full ]; do sleep 0.01; done; "
+              "find /proc/$!/fd -lname '*/run.wlog*' -exec stat -L -c %%s {} +; touch go; wait");
+    assert_in_range(strtol(held.out, NULL, 10), 1, 4096);
+    assert_true(read_outcome("run.wlog").totals.let_go > 0);
 }
 
 static void ranks_get_files_of_their_own(void **state) {
@@ -194,6 +205,7 @@ int main(void) {
         scratch_test(an_earlier_log_becomes_old),
         scratch_test(other_files_are_never_overwritten),
         scratch_test(a_second_writer_is_refused),
+        scratch_test(a_flight_recorder_holds_no_space_that_it_has_let_go),
         scratch_test(ranks_get_files_of_their_own),
         scratch_test(the_default_name_has_the_pid_and_is_told_only_to_a_terminal),
         scratch_test(stderr_and_off_keep_no_file),

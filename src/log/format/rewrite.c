@@ -126,11 +126,25 @@ static warplog_status copy_newest(keeper *keep) {
     return status ? status : store_settle(keep->to);
 }
 
+enum { TEMPORARY_BYTES = PATH_MAX + sizeof ".0123456789abcdef" };
+
+static const char *temporary_name(const char *path, uint64_t log_id, char name[TEMPORARY_BYTES]) {
+    snprintf(name, TEMPORARY_BYTES, "%s.%" PRIx64, path, log_id);
+    return name;
+}
+
+void store_remove_leftover(int fd, const char *path) {
+    block_header head;
+    char name[TEMPORARY_BYTES];
+    if (block_read_header(&(block_source){.fd = fd, .path = path}, 0, &head))
+        unlink(temporary_name(path, head.log_id, name));
+}
+
 // A new file beside the store's, which may have been moved, or deleted.
 typedef struct successor {
     int fd;
     char path[PATH_MAX]; // that it is to take; "" for none
-    char temporary[PATH_MAX + sizeof ".0123456789abcdef"];
+    char temporary[TEMPORARY_BYTES];
     bool is_named;
 } successor;
 
@@ -156,8 +170,7 @@ static warplog_status create_successor(const store *from, successor *next) {
         !leads_to(link_to(from->name_fd < 0 ? from->file.fd : from->name_fd, link), &facts,
                   next->path))
         next->path[0] = 0;
-    snprintf(next->temporary, sizeof next->temporary, "%s.%" PRIx64,
-             *next->path ? next->path : from->path, from->identity.log_id);
+    temporary_name(*next->path ? next->path : from->path, from->identity.log_id, next->temporary);
     // With no name, it is not left behind if the collector is killed. NFS has no such files.
     next->fd = open(dirname(memcpy(folder, next->temporary, sizeof folder)),
                     O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);

@@ -173,10 +173,17 @@ warplog_status store_open(int fd, const char *path, const store_identity *identi
         return status;
     }
     to->keep_bytes = keep_bytes;
-    to->rewrite_at_bytes = keep_bytes + keep_bytes / 2;
     if (keep_bytes && keep_bytes / 4 < CHUNK_BYTES)
         to->chunk_bytes = keep_bytes / 4 > CHUNK_MIN_BYTES ? keep_bytes / 4 : CHUNK_MIN_BYTES;
-    return WARPLOG_OK;
+    // The program holds the first file open for its lock, so that one is replaced while it is
+    // empty.
+    if (keep_bytes) status = store_let_go(to);
+    to->rewrite_at_bytes = keep_bytes + keep_bytes / 2;
+    if (status) {
+        store_destroy(to);
+        *opened = NULL;
+    }
+    return status;
 }
 
 static warplog_status add_note(store *to, const store_note *note) {

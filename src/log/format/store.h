@@ -65,6 +65,10 @@ bool store_is_log(int fd);
 warplog_status store_open(int fd, const char *path, const store_identity *identity,
                           uint64_t keep_bytes, store **opened);
 
+// Removes what a collector that was killed while replacing the log at `path` has left beside it.
+// `fd` is open on any file of that log.
+void store_remove_leftover(int fd, const char *path);
+
 // A builder gathers one thread's frames into chunks. Builders of one store can run at once.
 store_builder *store_builder_create(store *to);
 void store_builder_destroy(store_builder *builder);

@@ -124,7 +124,9 @@ static warplog_status clear_the_way(int fd, char path[PATH_MAX], bool *ready) {
     memcpy(path, absolute, strlen(absolute) + 1);
     *ready = opened.st_size == 0;
     if (*ready) return WARPLOG_OK;
-    return store_is_log(fd) ? move_aside(path) : refuse(path, "it exists and is not a log");
+    if (!store_is_log(fd)) return refuse(path, "it exists and is not a log");
+    store_remove_leftover(fd, path);
+    return move_aside(path);
 }
 
 static warplog_status open_for_program(const char *path, int writer_fd, output_file *file) {

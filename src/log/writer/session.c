@@ -65,6 +65,8 @@ static warplog_status ask(session *log, message_kind kind, const char *text) {
 
 static void release(session *log) {
     log->open = false;
+    if (log->link.lost && kept_fd_is_intact(log->file))
+        store_remove_leftover(log->file.fd, log->path);
     kept_fd_close(&log->link.socket);
     kept_fd_close(&log->file);
 }
@@ -157,6 +159,7 @@ static warplog_status start_collector(session *log) {
             start->prints_live ? output_claim_nameless(&file) : output_claim(request.text, &file);
     if (status) return status;
     log->file = kept_fd_take(file.program_fd);
+    memcpy(log->path, request.text, sizeof log->path);
     request.fds[0] = file.writer_fd;
     request.fds[1] = (int)syscall(SYS_pidfd_open, getpid(), 0);
     status = link_ask(&log->link, &request);

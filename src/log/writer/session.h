@@ -10,6 +10,7 @@ typedef struct session {
     settings settings;
     uint32_t levels;
     collector_link link;
+    char path[PATH_MAX];
     kept_fd file; // holds STORE_LOCK_PROGRAM
     // The first thing that went wrong, for warplog_close to report.
     warplog_status failure;
