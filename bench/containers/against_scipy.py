@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -22,7 +23,7 @@ ITERATIONS = 20
 
 
 def best_us(call: Callable[[], object], repeat: int) -> float:
-    return 1e6 * min(timeit.repeat(call, number=1, repeat=repeat))
+    return 1e6 * min(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeat))
 
 
 def write_matrices(folder: Path) -> list[Path]:
@@ -41,8 +42,10 @@ def compare(program: str, path: Path) -> None:
 
     a = read()
     x = 1 + np.arange(a.shape[0]) % 7 / 8
-    turned, repeat = a.T, 5 + 10_000_000 // (a.nnz + 1000)
-    solve_us = best_us(lambda: scipy.sparse.linalg.cg(a, x, rtol=0, maxiter=ITERATIONS), repeat)
+    turned, repeat = a.T, 15 + 3_000_000 // (a.nnz + 1000)
+    solve_us = best_us(
+        lambda: scipy.sparse.linalg.cg(a, x, rtol=0, maxiter=ITERATIONS), repeat // 5
+    )
     theirs = {
         "read": path.stat().st_size / best_us(read, 3),
         "spmv": best_us(lambda: a @ x, repeat),
@@ -52,10 +55,11 @@ def compare(program: str, path: Path) -> None:
     printed = subprocess.run([program, "--json", path], check=True, capture_output=True, text=True)
     rows = {row["name"]: row for row in map(json.loads, printed.stdout.splitlines())}
     for what, figure in theirs.items():
-        row = rows[f"CPU {what} {path.name}"]
-        ratio = row["warplog"] / figure if what == "read" else figure / row["warplog"]
-        ours = f"{row['warplog']:10.1f} {row['unit']:5}"
-        print(f"{row['name']:36} {ours} SciPy {figure:10.1f} {ratio:6.2f}x")
+        for how in [""] if what == "read" else ["", "traced "]:
+            row = rows[f"CPU {how}{what} {path.name}"]
+            ratio = row["warplog"] / figure if what == "read" else figure / row["warplog"]
+            ours = f"{row['warplog']:10.1f} {row['unit']:5}"
+            print(f"{row['name']:40} {ours} SciPy {figure:10.1f} {ratio:6.2f}x")
 
 
 def main(arguments: list[str]) -> None:

@@ -4,6 +4,10 @@ add_library(containers-tests OBJECT
 target_link_libraries(containers-tests PUBLIC warplog::containers warplog-test-support)
 
 warplog_add_test(containers SOURCES on_cpu.c LIBRARIES containers-tests)
+find_package(OpenMP QUIET COMPONENTS C)
+if(OpenMP_C_FOUND)
+  target_link_libraries(containers PRIVATE OpenMP::OpenMP_C)
+endif()
 if(WARPLOG_BUILD_EXTRAS)
   warplog_add_test(nmf_example SOURCES example.c)
 endif()

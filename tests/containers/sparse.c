@@ -68,7 +68,9 @@ static void all_products(void) {
                  {3100, 3100, skewed, 0},
                  {2100, 90000, skewed, 0},
                  {4000, 70000, sixteen, 60000},
-                 {40000, 3, a_few, 0}};
+                 {40000, 3, a_few, 0},
+                 {1500, 140000, a_few, 0},
+                 {600, 140000, sixteen, 0}};
     for (size_t i = 0; i < 2 * sizeof cases / sizeof *cases; ++i) {
         matrix a = make_matrix(i % 2 ? WARPLOG_F32 : WARPLOG_F64,
                                i % 4 % 3 ? WARPLOG_I64 : WARPLOG_I32, cases[i / 2].rows,

@@ -1,8 +1,6 @@
 // Reading, writing and tallying an operand a chunk at a time.
 #include "cpu.h"
 
-#include <stdint.h>
-
 void *chunk_place(const region *in, const extent *size, warplog_index start, int count) {
     warplog_index bytes = warplog_element_bytes(size->type);
     if (in->is_scalar) return NULL;
@@ -56,13 +54,17 @@ static inline double half_value(uint32_t bits) {
     return (double)float_of_bits((bits & 0x8000) << 16 | size << 13 | beyond) * 0x1p112;
 }
 
+static inline float bfloat_value(uint32_t bits) {
+    return float_of_bits(bits << 16);
+}
+
 VECTORIZED static void widen(warplog_element type, const void *elements, int count, double *to) {
     const uint16_t *halves = elements;
     const float *floats = elements;
     if (type == WARPLOG_F32)
         for (int i = 0; i < count; ++i) to[i] = floats[i];
     else if (type == WARPLOG_BF16)
-        for (int i = 0; i < count; ++i) to[i] = float_of_bits((uint32_t)halves[i] << 16);
+        for (int i = 0; i < count; ++i) to[i] = bfloat_value(halves[i]);
     else
         for (int i = 0; i < count; ++i) to[i] = half_value(halves[i]);
 }
@@ -73,58 +75,95 @@ const double *chunk_widen(warplog_element type, const void *elements, int count,
     return buffer->f64;
 }
 
-#define ADD_DIGEST(bits_type)                                           \
-    for (int i = 0; i < count; ++i) {                                   \
-        bits_type bits;                                                 \
-        memcpy(&bits, elements + (size_t)i * sizeof bits, sizeof bits); \
-        digest = digest_add(digest, bits, sizeof bits == 8, start + i); \
+// Tallying is bound by arithmetic, so it gains from AVX-512 where other loops do not.
+#if defined(__x86_64__) && __GNUC__ >= 12 && !defined(__SANITIZE_THREAD__)
+#define WIDELY_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define WIDELY_VECTORIZED VECTORIZED
+#endif
+
+enum { LANES = 16 };
+
+typedef struct reading {
+    double min, max, squares;
+    warplog_u64 digest;
+} reading;
+
+// Each lane keeps results of its own, since the compiler does not vectorise one minimum of floats.
+// While it computes, the memory that follows is on its way.
+#define DEFINE_METER(name, bits_type, real, value_of)                                        \
+    WIDELY_VECTORIZED static reading name(const char *elements, uint32_t start, int count) { \
+        real min[LANES], max[LANES];                                                         \
+        double squares[LANES];                                                               \
+        warplog_u64 digests[LANES];                                                          \
+        for (int i = 0; i < LANES; ++i)                                                      \
+            min[i] = INFINITY, max[i] = -INFINITY, squares[i] = 0, digests[i] = 0;           \
+        for (; count >= LANES; count -= LANES, start += LANES) {                             \
+            for (size_t at = 0; at < LANES * sizeof(bits_type); at += LINE_BYTES)            \
+                fetch_ahead(elements + at);                                                  \
+            METER_LANES(LANES, bits_type, real, value_of)                                    \
+            elements += LANES * sizeof(bits_type);                                           \
+        }                                                                                    \
+        METER_LANES(count, bits_type, real, value_of)                                        \
+        _Pragma("GCC unroll 4") for (int half = LANES / 2; half; half /= 2) {                \
+            _Pragma("omp simd") for (int i = 0; i < half; ++i) {                             \
+                min[i] = min[i + half] < min[i] ? min[i + half] : min[i];                    \
+                max[i] = max[i + half] > max[i] ? max[i + half] : max[i];                    \
+                squares[i] += squares[i + half];                                             \
+                digests[i] += digests[i + half];                                             \
+            }                                                                                \
+        }                                                                                    \
+        return (reading){min[0], max[0], squares[0], digests[0]};                            \
     }
-
-VECTORIZED static uint64_t digest_of(const char *elements, warplog_index bytes, uint32_t start,
-                                     int count) {
-    uint64_t digest = 0;
-    if (bytes == 8) ADD_DIGEST(uint64_t)
-    if (bytes == 4) ADD_DIGEST(uint32_t)
-    if (bytes == 2) ADD_DIGEST(uint16_t)
-    if (bytes == 1) ADD_DIGEST(uint8_t)
-    return digest;
-}
-
-// The compiler does not vectorise a minimum of floats, so the bounds are found among integers in
-// the same order. The mapping is its own inverse.
-static inline int64_t ordered(int64_t bits) {
-    return bits < 0 ? bits ^ INT64_MAX : bits;
-}
-
-VECTORIZED static bool tally_plainly(tally *to, const double *values, int count) {
-    int64_t lowest = INT64_MAX, highest = INT64_MIN;
-    double squares = 0;
-    for (int i = 0; i < count; ++i) {
-        int64_t key = ordered((int64_t)bits_of_double(values[i]));
-        lowest = key < lowest ? key : lowest;
-        highest = key > highest ? key : highest;
+#define METER_LANES(lanes, bits_type, real, value_of)                           \
+    _Pragma("omp simd") for (int i = 0; i < (lanes); ++i) {                     \
+        bits_type bits = ((const unaligned_##bits_type *)elements)[i];          \
+        real value = value_of(bits);                                            \
+        min[i] = value < min[i] ? value : min[i];                               \
+        max[i] = value > max[i] ? value : max[i];                               \
+        squares[i] += (double)value * value;                                    \
+        digests[i] = digest_add(digests[i], bits, sizeof bits == 8, start + i); \
     }
-#pragma omp simd simdlen(16) reduction(+ : squares)
-    for (int i = 0; i < count; ++i) squares += values[i] * values[i];
-    double min = double_of_bits((uint64_t)ordered(lowest));
-    double max = double_of_bits((uint64_t)ordered(highest));
-    if (!squares_are_safe(squares) && !(min == 0 && max == 0)) return false;
-    to->min = fmin(to->min, min);
-    to->max = fmax(to->max, max);
-    to->squares += squares;
-    return true;
-}
+typedef uint64_t unaligned_uint64_t __attribute__((aligned(1), may_alias));
+typedef uint32_t unaligned_uint32_t __attribute__((aligned(1), may_alias));
+typedef uint16_t unaligned_uint16_t __attribute__((aligned(1), may_alias));
+typedef uint8_t unaligned_uint8_t;
+DEFINE_METER(meter_f64, uint64_t, double, double_of_bits)
+DEFINE_METER(meter_f32, uint32_t, float, float_of_bits)
+DEFINE_METER(meter_f16, uint16_t, double, half_value)
+DEFINE_METER(meter_bf16, uint16_t, float, bfloat_value)
+DEFINE_METER(meter_bytes, uint8_t, float, 0 *)
 
 int chunk_tally(part *found, int slot, warplog_element type, const void *elements,
                 warplog_index start, int count) {
     tally *to = &found->all.as.of[slot];
-    to->digest += digest_of(elements, warplog_element_bytes(type), (uint32_t)start, count);
+    reading read = (type == WARPLOG_F64    ? meter_f64
+                    : type == WARPLOG_F32  ? meter_f32
+                    : type == WARPLOG_F16  ? meter_f16
+                    : type == WARPLOG_BF16 ? meter_bf16
+                                           : meter_bytes)(elements, (uint32_t)start, count);
+    to->digest += read.digest;
     if (type == WARPLOG_BYTES(1)) return -1;
+    if (squares_are_safe(read.squares) || (read.squares == 0 && read.min == 0 && read.max == 0)) {
+        to->min = read.min < to->min ? read.min : to->min;
+        to->max = read.max > to->max ? read.max : to->max;
+        to->squares += read.squares;
+        return -1;
+    }
     chunk buffer;
     const double *values = chunk_widen(type, elements, count, &buffer);
-    if (tally_plainly(to, values, count)) return -1;
     for (int i = 0; i < count; ++i) tally_add_carefully(to, values[i], start + i, found->number);
     return bad_index(to->first_bad) >= start ? (int)(bad_index(to->first_bad) - start) : -1;
+}
+
+void cpu_tally(part *found, int slot, const region *x, const extent *size, warplog_index begin,
+               warplog_index end) {
+    chunk buffer;
+    for (warplog_index start = begin; start < end; start += CHUNK) {
+        int count = (int)smaller(CHUNK, end - start);
+        chunk_tally_input(found, slot, x, size->type, chunk_read(x, size, start, count, &buffer),
+                          start, count);
+    }
 }
 
 void chunk_tally_input(part *found, int slot, const region *from, warplog_element type,

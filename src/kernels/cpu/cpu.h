@@ -7,7 +7,25 @@
 #include "kernels/backend.h"
 #include "log/format/vectorize.h"
 
-enum { CHUNK = 512 };
+#include <stdint.h>
+
+enum { CHUNK = 512, STEP_ELEMENTS = 4096, LINE_BYTES = 64, AHEAD_BYTES = 4096 };
+
+// The hardware's prefetcher does not run far enough ahead of one core. These fetch into the second
+// level, which can wait for more lines at once than the first. The address need not be valid.
+static inline void fetch_line(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2);
+}
+
+static inline void fetch_ahead(const void *stream) {
+    fetch_line((uintptr_t)stream + AHEAD_BYTES);
+}
+
+// How many lines of a length to take at once, so that they stay in the cache between their tally
+// and their use.
+static inline int step_lines(warplog_index length) {
+    return (int)smaller(CHUNK, 1 + STEP_ELEMENTS / (1 + length));
+}
 
 typedef union chunk {
     double f64[CHUNK];
@@ -45,6 +63,9 @@ int chunk_tally(part *found, int slot, warplog_element type, const void *element
 // The same for an input, which counts once if it is a scalar.
 void chunk_tally_input(part *found, int slot, const region *from, warplog_element type,
                        const void *elements, warplog_index start, int count);
+// Tallies elements [begin, end) of an operand, counted row by row.
+void cpu_tally(part *found, int slot, const region *x, const extent *size, warplog_index begin,
+               warplog_index end);
 // Tallies a whole operand, in a pass of its own.
 void cpu_survey(part *found, int slot, const region *x, const extent *size);
 

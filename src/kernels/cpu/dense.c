@@ -40,8 +40,8 @@ static void map_part(const void *argument, warplog_index begin, warplog_index en
         if (!x || !job->x.is_scalar) x = chunk_read(&job->x, &job->size, start, count, &x_buffer);
         if (!y || !job->y.is_scalar) y = chunk_read(&job->y, &job->size, start, count, &y_buffer);
         // Traced, the inputs must outlast the result, to explain it.
-        void *out = work->traced ? NULL : chunk_place(&job->out, &job->size, start, count);
-        if (!out) out = &out_buffer;
+        void *out = chunk_place(&job->out, &job->size, start, count);
+        if (!out || (work->traced && (out == x || out == y))) out = &out_buffer;
         if (type == WARPLOG_F64)
             map_double(job, x, y, out, count);
         else
@@ -144,6 +144,8 @@ void cpu_survey(part *found, int slot, const region *x, const extent *size) {
         }                                                                                       \
         for (warplog_index row = 0; row < rows && job->axis == 0; ++row) {                      \
             const real *x = (const real *)(job->x.data + row * job->x.pitch_bytes) + first;     \
+            for (size_t at = 0; at < lines * sizeof *x && lines > 16; at += LINE_BYTES)         \
+                fetch_line((uintptr_t)x + 2 * (uintptr_t)job->x.pitch_bytes + at);              \
             for (int line = 0; line < lines; ++line) sums[line] += x[line];                     \
         }                                                                                       \
     }                                                                                           \
@@ -158,29 +160,34 @@ DEFINE_AXIS_LOOPS(float)
 DEFINE_AXIS_LOOPS(double)
 
 static void axis_part(const void *argument, warplog_index begin, warplog_index end, part *found) {
-    const axis_job *job = argument;
+    const dense_work *work = argument;
+    const axis_job *job = work->job;
     bool is_double = job->size.type == WARPLOG_F64;
-    for (warplog_index first = begin; first < end; first += CHUNK) {
-        int lines = (int)smaller(CHUNK, end - first);
-        double sums[CHUNK] = {0};
+    warplog_index cols = job->size.cols, step = job->axis ? step_lines(cols) : CHUNK;
+    for (warplog_index first = begin; first < end; first += step) {
+        int lines = (int)smaller(step, end - first);
+        if (work->traced && job->axis)
+            cpu_tally(found, 1, &job->x, &job->size, first * cols, (first + lines) * cols);
+        double sums[CHUNK];
+        memset(sums, 0, (size_t)lines * sizeof *sums);
         (is_double ? sums_double : sums_float)(job, first, lines, sums);
         for (int line = 0; line < lines; ++line)
             store_real(job->out.data + (first + line) * job->out.pitch_bytes, is_double, 0,
                        sums[line]);
     }
-    (void)found;
 }
 
 warplog_status cpu_axis_sums(warplog_context *context, const trace *about, const axis_job *job) {
     warplog_index lines = job->axis ? job->size.rows : job->size.cols;
     warplog_index length = job->axis ? job->size.cols : job->size.rows;
+    dense_work work = {job, cpu_is_traced(about)};
     part found;
     // Parts narrower than a few cache lines would each read most of every row.
-    cpu_run(axis_part, job, lines, job->axis ? lines * length : lines * smaller(length, 256),
+    cpu_run(axis_part, &work, lines, job->axis ? lines * length : lines * smaller(length, 256),
             &found);
-    if (!cpu_is_traced(about)) return WARPLOG_OK;
+    if (!work.traced) return WARPLOG_OK;
     cpu_survey(&found, 0, &job->out, &(extent){lines, 1, job->size.type});
-    cpu_survey(&found, 1, &job->x, &job->size);
+    if (!job->axis) cpu_survey(&found, 1, &job->x, &job->size);
     warplog_index line = bad_index(found.all.as.of[0].first_bad);
     bool known = false;
     for (warplog_index i = 0; i < length && line >= 0 && !known; ++i) {
@@ -195,20 +202,24 @@ warplog_status cpu_axis_sums(warplog_context *context, const trace *about, const
 static void transpose_part(const void *argument, warplog_index begin, warplog_index end,
                            part *found) {
     enum { BAND_ROWS = 32 };
-    const axis_job *job = argument;
-    for (warplog_index row = begin; row < end; row += BAND_ROWS)
-        (job->size.type == WARPLOG_F64 ? transpose_double
-                                       : transpose_float)(job, row, smaller(row + BAND_ROWS, end));
-    (void)found;
+    const dense_work *work = argument;
+    const axis_job *job = work->job;
+    warplog_index cols = job->size.cols, band = step_lines(cols);
+    if (band < BAND_ROWS) band = BAND_ROWS;
+    for (warplog_index row = begin; row < end; row += band) {
+        warplog_index stop = smaller(row + band, end);
+        if (work->traced) cpu_tally(found, 1, &job->x, &job->size, row * cols, stop * cols);
+        (job->size.type == WARPLOG_F64 ? transpose_double : transpose_float)(job, row, stop);
+    }
 }
 
 warplog_status cpu_transpose(warplog_context *context, const trace *about, const axis_job *job) {
     const extent *size = &job->size;
+    dense_work work = {job, cpu_is_traced(about)};
     part found;
-    cpu_run(transpose_part, job, size->rows, size->rows * size->cols, &found);
-    if (!cpu_is_traced(about)) return WARPLOG_OK;
+    cpu_run(transpose_part, &work, size->rows, size->rows * size->cols, &found);
+    if (!work.traced) return WARPLOG_OK;
     cpu_survey(&found, 0, &job->out, &(extent){size->cols, size->rows, size->type});
-    cpu_survey(&found, 1, &job->x, size);
     cpu_report(context, about, &found, 0);
     return WARPLOG_OK;
 }

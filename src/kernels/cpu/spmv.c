@@ -5,85 +5,137 @@
 
 #include <warplog/warplog.h>
 
-#include <stdint.h>
+enum { GATHER_AHEAD = 48, CLEAR_AHEAD = 2048 };
 
-// A structure that was changed behind its owner's back must give NaN and an error, not a fault.
-// Checking a chunk of rows as a whole costs less than checking each index, and warms the cache.
-#define DEFINE_CHECK(index)                                                                     \
-    VECTORIZED static bool sound_##index(const csr_arrays *a, warplog_index first, int count) { \
-        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;        \
-        index falls = offsets[count] > (index)a->nnz, largest = 0;                              \
-        for (int row = 0; row < count; ++row) falls |= offsets[row] > offsets[row + 1];         \
-        if (falls) return false;                                                                \
-        for (size_t k = offsets[0], end = offsets[count]; k < end; ++k)                         \
-            largest = columns[k] > largest ? columns[k] : largest;                              \
-        return largest < (index)a->cols || offsets[0] == offsets[count];                        \
+// Whether to fetch the elements of a vector that these rows will want. It pays only where the
+// vector outgrows the cache and neighbouring rows share none of it.
+static bool is_scattered(const csr_arrays *a, warplog_index first, int count) {
+    enum { CACHED = 1 << 17, NEAR = 1024, SAMPLES = 8 };
+    if (a->cols < CACHED || csr_offset(a, first + count) > a->nnz - GATHER_AHEAD) return false;
+    int far = 0;
+    for (int i = 0; i < SAMPLES && i + 1 < count; ++i) {
+        warplog_index k = csr_offset(a, first + i), next = csr_offset(a, first + i + 1);
+        if (k < next && next < a->nnz)
+            far += (warplog_u64)csr_column(a, k) - (warplog_u64)csr_column(a, next) + NEAR >
+                   2 * (warplog_u64)NEAR;
     }
-DEFINE_CHECK(uint32_t)
-DEFINE_CHECK(uint64_t)
+    return far > SAMPLES / 2;
+}
 
-// The hardware's prefetcher does not run far enough ahead of one core.
-enum { AHEAD = 256 };
-#define FETCH_AHEAD(array, k) \
-    __builtin_prefetch((const void *)((uintptr_t)((array) + (k)) + AHEAD * sizeof(double)))
+// A transposed product's sums. They are cleared only as the columns reach them, which saves a
+// banded matrix one trip to memory.
+typedef struct column_sums {
+    double *of;
+    size_t cleared;
+} column_sums;
 
-#define DEFINE_PRODUCTS(real, index)                                                              \
-    static bool rows_##real##_##index(const csr_arrays *a, const real *x, warplog_index first,    \
-                                      int count, double *sums) {                                  \
-        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
-        const real *values = a->values;                                                           \
-        if (!sound_##index(a, first, count)) {                                                    \
-            for (int row = 0; row < count; ++row) sums[row] = NAN;                                \
-            return false;                                                                         \
-        }                                                                                         \
-        for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
-            size_t end = offsets[row + 1];                                                        \
-            double even = 0, odd = 0;                                                             \
-            FETCH_AHEAD(values, k);                                                               \
-            for (; k + 1 < end; k += 2) {                                                         \
-                even += (double)values[k] * x[columns[k]];                                        \
-                odd += (double)values[k + 1] * x[columns[k + 1]];                                 \
-            }                                                                                     \
-            if (k < end) even += (double)values[k] * x[columns[k]];                               \
-            sums[row] = even + odd;                                                               \
-            k = end;                                                                              \
+__attribute__((noinline)) static size_t clear_sums(column_sums *sums, warplog_index end) {
+    memset(sums->of + sums->cleared, 0, ((size_t)end - sums->cleared) * sizeof(double));
+    return sums->cleared = (size_t)end;
+}
+
+// Runs `statement` on each `col` and `value` of a row, whose place is `turn` in a round of eight. A
+// structure that was changed behind its owner's back must give an error, not a fault.
+#define EACH_ENTRY(vector, statement)                                                       \
+    size_t end = offsets[row + 1], left = end - k;                                          \
+    fetch_ahead(offsets + row);                                                             \
+    if (end < k || end > last) return false;                                                \
+    for (; left; left -= 8, k += 8) {                                                       \
+        fetch_ahead(values + k);                                                            \
+        fetch_ahead(columns + k);                                                           \
+        _Pragma("GCC unroll 8") for (size_t turn = 0; turn < 8; ++turn) {                   \
+            size_t col = (columns + k)[turn];                                               \
+            double value = (values + k)[turn];                                              \
+            if (scattered)                                                                  \
+                __builtin_prefetch(                                                         \
+                    (const void *)((uintptr_t)(vector) +                                    \
+                                   (columns + k)[turn + GATHER_AHEAD] * sizeof *(vector))); \
+            statement;                                                                      \
+            if (left == turn + 1) goto row_ends;                                            \
+        }                                                                                   \
+    }                                                                                       \
+    row_ends:                                                                               \
+    k = end;
+
+#define ROW_ARRAYS(real, index)                                                      \
+    const index *columns = a->columns, *offsets = (const index *)a->offsets + first; \
+    const real *values = a->values;                                                  \
+    size_t k = offsets[0], last = offsets[count], cols = (size_t)a->cols;            \
+    if (last > (size_t)a->nnz) return false
+
+#define DEFINE_PRODUCTS(name, real, index, is_scattered)                                          \
+    static bool rows_##name(const csr_arrays *a, const void *vector, warplog_index first,         \
+                            int count, double *sums) {                                            \
+        const bool scattered = is_scattered;                                                      \
+        const real *x = vector;                                                                   \
+        ROW_ARRAYS(real, index);                                                                  \
+        for (int row = 0; row < count; ++row) {                                                   \
+            double halves[2] = {0, 0};                                                            \
+            EACH_ENTRY(x, {                                                                       \
+                if (__builtin_expect(col >= cols, 0)) return false;                               \
+                halves[turn % 2] += value * x[col];                                               \
+            })                                                                                    \
+            fetch_ahead(sums + row);                                                              \
+            sums[row] = halves[0] + halves[1];                                                    \
         }                                                                                         \
         return true;                                                                              \
     }                                                                                             \
-    static bool columns_##real##_##index(const csr_arrays *a, const real *x, warplog_index first, \
-                                         int count, double *sums) {                               \
-        const index *columns = a->columns, *offsets = (const index *)a->offsets + first;          \
-        const real *values = a->values;                                                           \
-        if (!sound_##index(a, first, count)) return false;                                        \
-        for (size_t row = 0, k = offsets[0]; row < (size_t)count; ++row) {                        \
-            double factor = x[first + row];                                                       \
-            FETCH_AHEAD(values, k);                                                               \
-            for (size_t end = offsets[row + 1]; k < end; ++k)                                     \
-                sums[columns[k]] += values[k] * factor;                                           \
+    static bool columns_##name(const csr_arrays *a, const void *vector, warplog_index first,      \
+                               int count, column_sums *to) {                                      \
+        const bool scattered = is_scattered;                                                      \
+        const real *x = (const real *)vector + first;                                             \
+        double *sums = to->of;                                                                    \
+        size_t cleared = to->cleared;                                                             \
+        ROW_ARRAYS(real, index);                                                                  \
+        for (int row = 0; row < count; ++row) {                                                   \
+            double factor = x[row];                                                               \
+            fetch_ahead(x + row);                                                                 \
+            EACH_ENTRY(sums, {                                                                    \
+                if (__builtin_expect(col >= cleared, 0)) {                                        \
+                    if (col >= cols) return false;                                                \
+                    cleared = clear_sums(to, smaller((warplog_index)col + CLEAR_AHEAD, a->cols)); \
+                }                                                                                 \
+                sums[col] += value * factor;                                                      \
+            })                                                                                    \
         }                                                                                         \
         return true;                                                                              \
     }
-DEFINE_PRODUCTS(float, uint32_t)
-DEFINE_PRODUCTS(float, uint64_t)
-DEFINE_PRODUCTS(double, uint32_t)
-DEFINE_PRODUCTS(double, uint64_t)
 
-#define FOR_TYPES(function, a, ...)                                               \
-    ((a)->is_double ? ((a)->is_wide ? function##_double_uint64_t(a, __VA_ARGS__)  \
-                                    : function##_double_uint32_t(a, __VA_ARGS__)) \
-                    : ((a)->is_wide ? function##_float_uint64_t(a, __VA_ARGS__)   \
-                                    : function##_float_uint32_t(a, __VA_ARGS__)))
+#define EACH_KIND(X)                                \
+    X(f32_narrow, float, uint32_t, false)           \
+    X(f32_narrow_scattered, float, uint32_t, true)  \
+    X(f32_wide, float, uint64_t, false)             \
+    X(f32_wide_scattered, float, uint64_t, true)    \
+    X(f64_narrow, double, uint32_t, false)          \
+    X(f64_narrow_scattered, double, uint32_t, true) \
+    X(f64_wide, double, uint64_t, false)            \
+    X(f64_wide_scattered, double, uint64_t, true)
+EACH_KIND(DEFINE_PRODUCTS)
+
+typedef struct products {
+    bool (*rows)(const csr_arrays *, const void *, warplog_index, int, double *);
+    bool (*columns)(const csr_arrays *, const void *, warplog_index, int, column_sums *);
+} products;
+
+static products products_for(const csr_arrays *a, warplog_index first, int count) {
+#define PRODUCTS(name, ...) {rows_##name, columns_##name},
+    static const products all[] = {EACH_KIND(PRODUCTS)};
+    return all[4 * a->is_double + 2 * a->is_wide + is_scattered(a, first, count)];
+}
 
 bool cpu_row_products(const csr_arrays *a, const void *x, warplog_index first, int count,
                       double *sums) {
-    return FOR_TYPES(rows, a, x, first, count, sums);
+    if (products_for(a, first, count).rows(a, x, first, count, sums)) return true;
+    for (int row = 0; row < count; ++row) sums[row] = NAN;
+    return false;
 }
 
 typedef struct spmv_work {
     const spmv_job *job;
-    extent size;               // of y
-    const double *column_sums; // the whole product, if it is transposed
+    extent size;         // of y
+    double *column_sums; // the whole product, if it is transposed
     double alpha, beta;
+    int step_rows;
     bool traced;
     warplog_u32 context;
     warplog_u64 sequence;
@@ -112,26 +164,57 @@ static void trace_rows(const spmv_work *work, const void *old, const void *out, 
                         WARPLOG_AS(value, load_real(out, is_double, i)));
 }
 
+// Tallies the values of some rows, and the rows' share of x, just before the product reads them.
+static void trace_inputs(const spmv_job *job, warplog_element type, warplog_index first, int count,
+                         part *found) {
+    const csr_arrays *a = &job->a;
+    region values = region_at(a->values, 0), x = region_at(job->x, 0);
+    warplog_index begin = csr_offset(a, first), end = csr_offset(a, first + count);
+    cpu_tally(found, 1, &values, &(extent){1, a->nnz, type}, begin, end);
+    warplog_index length = job->transposed ? a->rows : a->cols, share = divide_up(length, a->rows);
+    cpu_tally(found, 2, &x, &(extent){1, length, type}, first * share,
+              smaller((first + count) * share, length));
+}
+
 static void spmv_part(const void *argument, warplog_index begin, warplog_index end, part *found) {
     const spmv_work *work = argument;
     const spmv_job *job = work->job;
+    int step = job->transposed ? CHUNK : work->step_rows;
     chunk row_sums, old_buffer, out_buffer;
-    for (warplog_index start = begin; start < end; start += CHUNK) {
-        int count = (int)smaller(CHUNK, end - start);
-        const double *sums = job->transposed ? work->column_sums + start : row_sums.f64;
-        if (!job->transposed && !cpu_row_products(&job->a, job->x, start, count, row_sums.f64))
-            found->all.as.sum = NAN;
+    for (warplog_index start = begin; start < end; start += step) {
+        int count = (int)smaller(step, end - start);
         const void *old =
             work->beta != 0 ? chunk_read(&job->y, &work->size, start, count, &old_buffer) : NULL;
-        void *out = work->traced ? NULL : chunk_place(&job->y, &work->size, start, count);
+        // Traced, the old y must outlast the result, to explain it.
+        void *out = work->traced && old ? NULL : chunk_place(&job->y, &work->size, start, count);
         if (!out) out = &out_buffer;
-        if (job->a.is_double)
-            combine_double(work->alpha, sums, work->beta, old, out, count);
-        else
+        double *sums = job->transposed            ? work->column_sums + start
+                       : job->a.is_double && !old ? out
+                                                  : row_sums.f64;
+        if (!job->transposed) {
+            if (work->traced) trace_inputs(job, work->size.type, start, count, found);
+            if (!cpu_row_products(&job->a, job->x, start, count, sums)) found->all.as.sum = NAN;
+        }
+        if (!job->a.is_double)
             combine_float(work->alpha, sums, work->beta, old, out, count);
+        else if (sums != out || work->alpha != 1)
+            combine_double(work->alpha, sums, work->beta, old, out, count);
         if (work->traced) trace_rows(work, old, out, start, count, found);
         if (out == &out_buffer) chunk_write(&job->y, &work->size, start, count, &out_buffer);
     }
+}
+
+static void sum_columns(const spmv_work *work, part *found) {
+    const spmv_job *job = work->job;
+    const csr_arrays *a = &job->a;
+    column_sums sums = {work->column_sums, 0};
+    for (warplog_index first = 0; first < a->rows; first += work->step_rows) {
+        int count = (int)smaller(work->step_rows, a->rows - first);
+        if (work->traced) trace_inputs(job, work->size.type, first, count, found);
+        if (!products_for(a, first, count).columns(a, job->x, first, count, &sums))
+            found->all.as.sum = NAN;
+    }
+    clear_sums(&sums, a->cols);
 }
 
 // Finds the first term of y[index] that is not finite.
@@ -159,10 +242,12 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
                       .size = {rows, 1, type},
                       .alpha = region_element(&job->alpha, a->is_double, 0, 0),
                       .beta = region_element(&job->beta, a->is_double, 0, 0),
+                      .step_rows = step_lines(a->nnz / (a->rows + 1)),
                       .traced = cpu_is_traced(about),
                       .context = about->context,
                       .sequence = cpu_next_sequence(context)};
-    bool is_sound = true;
+    part found, columns = {0};
+    totals_clear(&columns.all);
     if (job->transposed) {
         void *sums =
             a->is_double && work.beta == 0 && rows > 1 && job->y.pitch_bytes == sizeof(double)
@@ -170,22 +255,18 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
                 : NULL;
         if (!sums)
             TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
-        memset(sums, 0, (size_t)rows * sizeof(double));
-        for (warplog_index first = 0; first < a->rows; first += CHUNK)
-            is_sound &=
-                FOR_TYPES(columns, a, job->x, first, (int)smaller(CHUNK, a->rows - first), sums);
         work.column_sums = sums;
+        sum_columns(&work, &columns);
     }
-    part found;
     cpu_run(spmv_part, &work, rows, job->transposed ? rows : rows + a->nnz, &found);
-    if (!is_sound || isnan(found.all.as.sum))
+    if (job->transposed) totals_merge(&found.all, &columns.all);
+    if (isnan(found.all.as.sum))
         return warplog_fail(WARPLOG_BAD_ARGUMENT, "spmv: the structure of %s is no longer valid",
                             about->operands[1].name);
     if (!work.traced) return WARPLOG_OK;
 
-    region values = region_at(a->values, 0), x = region_at(job->x, 0);
-    cpu_survey(&found, 1, &values, &(extent){1, a->nnz, type});
-    cpu_survey(&found, 2, &x, &(extent){1, job->transposed ? a->rows : a->cols, type});
+    region x = region_at(job->x, 0);
+    if (!a->rows && !job->transposed) cpu_survey(&found, 2, &x, &(extent){1, a->cols, type});
     warplog_index bad = bad_index(found.all.as.of[0].first_bad);
     trace record = *about;
     record.input_count = work.beta != 0 ? 3 : 2;
