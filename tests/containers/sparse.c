@@ -243,10 +243,16 @@ static void structure_spoiled_behind_the_owners_back_does_not_fault(void **state
     assert_ok(warplog_fill(context, 2e9, warplog_slice(a.offsets.view, 300, 5)));
     assert_ok(warplog_csr_diagonal(context, warplog_csr_view(a.csr), y.view));
     warplog_status status = warplog_spmv(context, 1, warplog_csr_view(a.csr), x.view, 0, y.view);
-    if (warplog_context_backend(context) == WARPLOG_BACKEND_CPU)
+    if (warplog_context_backend(context) == WARPLOG_BACKEND_CPU) {
         assert_refused(status, "fall in row");
-    else
+        matrix b = make_matrix(WARPLOG_F64, WARPLOG_I32, 600, 90000, sixteen, 0);
+        warplog_sparse_view turned = warplog_transposed(warplog_csr_view(b.csr));
+        assert_ok(warplog_csr_prepare(context, turned));
+        assert_ok(warplog_fill(context, 90000, warplog_slice(b.columns.view, 5000, 1)));
+        assert_refused(warplog_spmv(context, 1, turned, y.view, 0, x.view), "90000");
+    } else {
         assert_ok(status);
+    }
     pull(y);
     assert_refused(warplog_csr_validate(context, a.csr), "fall");
 }

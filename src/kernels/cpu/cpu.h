@@ -21,6 +21,11 @@ static inline void fetch_ahead(const void *stream) {
     fetch_line((uintptr_t)stream + AHEAD_BYTES);
 }
 
+// For an element that is wanted soon, out of order.
+static inline void fetch_element(const void *array, size_t element_bytes, size_t index) {
+    __builtin_prefetch((const void *)((uintptr_t)array + index * element_bytes));
+}
+
 // How many lines of a length to take at once, so that they stay in the cache between their tally
 // and their use.
 static inline int step_lines(warplog_index length) {

@@ -5,7 +5,7 @@
 
 #include <warplog/warplog.h>
 
-enum { GATHER_AHEAD = 48, CLEAR_AHEAD = 2048 };
+enum { GATHER_AHEAD = 48 };
 
 // Whether to fetch the elements of a vector that these rows will want. It pays only where the
 // vector outgrows the cache and neighbouring rows share none of it.
@@ -22,83 +22,56 @@ static bool is_scattered(const csr_arrays *a, warplog_index first, int count) {
     return far > SAMPLES / 2;
 }
 
-// A transposed product's sums. They are cleared only as the columns reach them, which saves a
-// banded matrix one trip to memory.
-typedef struct column_sums {
-    double *of;
-    size_t cleared;
-} column_sums;
-
-__attribute__((noinline)) static size_t clear_sums(column_sums *sums, warplog_index end) {
-    memset(sums->of + sums->cleared, 0, ((size_t)end - sums->cleared) * sizeof(double));
-    return sums->cleared = (size_t)end;
-}
-
 // Runs `statement` on each `col` and `value` of a row, whose place is `turn` in a round of eight. A
 // structure that was changed behind its owner's back must give an error, not a fault.
-#define EACH_ENTRY(vector, statement)                                                       \
-    size_t end = offsets[row + 1], left = end - k;                                          \
-    fetch_ahead(offsets + row);                                                             \
-    if (end < k || end > last) return false;                                                \
-    for (; left; left -= 8, k += 8) {                                                       \
-        fetch_ahead(values + k);                                                            \
-        fetch_ahead(columns + k);                                                           \
-        _Pragma("GCC unroll 8") for (size_t turn = 0; turn < 8; ++turn) {                   \
-            size_t col = (columns + k)[turn];                                               \
-            double value = (values + k)[turn];                                              \
-            if (scattered)                                                                  \
-                __builtin_prefetch(                                                         \
-                    (const void *)((uintptr_t)(vector) +                                    \
-                                   (columns + k)[turn + GATHER_AHEAD] * sizeof *(vector))); \
-            statement;                                                                      \
-            if (left == turn + 1) goto row_ends;                                            \
-        }                                                                                   \
-    }                                                                                       \
-    row_ends:                                                                               \
-    k = end;
+#define EACH_ENTRY(vector, scattered, statement)                                             \
+    size_t end = offsets[row + 1], left = end - k;                                           \
+    fetch_ahead(offsets + row);                                                              \
+    if (end < k || end > last) return false;                                                 \
+    for (; left; left -= 8, k += 8) {                                                        \
+        fetch_ahead(values + k);                                                             \
+        fetch_ahead(columns + k);                                                            \
+        _Pragma("GCC unroll 8") for (size_t turn = 0; turn < 8; ++turn) {                    \
+            size_t col = (columns + k)[turn];                                                \
+            double value = (values + k)[turn];                                               \
+            if (__builtin_expect(col >= cols, 0)) return false;                              \
+            if (scattered)                                                                   \
+                fetch_element(vector, sizeof *(vector), (columns + k)[turn + GATHER_AHEAD]); \
+            statement;                                                                       \
+            if (left == turn + 1) goto row_ends;                                             \
+        }                                                                                    \
+    }                                                                                        \
+    row_ends:                                                                                \
+    k = end
 
 #define ROW_ARRAYS(real, index)                                                      \
     const index *columns = a->columns, *offsets = (const index *)a->offsets + first; \
-    const real *values = a->values;                                                  \
+    const real *values = a->values, *x = vector;                                     \
     size_t k = offsets[0], last = offsets[count], cols = (size_t)a->cols;            \
     if (last > (size_t)a->nnz) return false
 
-#define DEFINE_PRODUCTS(name, real, index, is_scattered)                                          \
-    static bool rows_##name(const csr_arrays *a, const void *vector, warplog_index first,         \
-                            int count, double *sums) {                                            \
-        const bool scattered = is_scattered;                                                      \
-        const real *x = vector;                                                                   \
-        ROW_ARRAYS(real, index);                                                                  \
-        for (int row = 0; row < count; ++row) {                                                   \
-            double halves[2] = {0, 0};                                                            \
-            EACH_ENTRY(x, {                                                                       \
-                if (__builtin_expect(col >= cols, 0)) return false;                               \
-                halves[turn % 2] += value * x[col];                                               \
-            })                                                                                    \
-            fetch_ahead(sums + row);                                                              \
-            sums[row] = halves[0] + halves[1];                                                    \
-        }                                                                                         \
-        return true;                                                                              \
-    }                                                                                             \
-    static bool columns_##name(const csr_arrays *a, const void *vector, warplog_index first,      \
-                               int count, column_sums *to) {                                      \
-        const bool scattered = is_scattered;                                                      \
-        const real *x = (const real *)vector + first;                                             \
-        double *sums = to->of;                                                                    \
-        size_t cleared = to->cleared;                                                             \
-        ROW_ARRAYS(real, index);                                                                  \
-        for (int row = 0; row < count; ++row) {                                                   \
-            double factor = x[row];                                                               \
-            fetch_ahead(x + row);                                                                 \
-            EACH_ENTRY(sums, {                                                                    \
-                if (__builtin_expect(col >= cleared, 0)) {                                        \
-                    if (col >= cols) return false;                                                \
-                    cleared = clear_sums(to, smaller((warplog_index)col + CLEAR_AHEAD, a->cols)); \
-                }                                                                                 \
-                sums[col] += value * factor;                                                      \
-            })                                                                                    \
-        }                                                                                         \
-        return true;                                                                              \
+#define DEFINE_PRODUCTS(name, real, index, scattered)                                        \
+    static bool rows_##name(const csr_arrays *a, const void *vector, warplog_index first,    \
+                            int count, double *sums) {                                       \
+        ROW_ARRAYS(real, index);                                                             \
+        for (int row = 0; row < count; ++row) {                                              \
+            double halves[2] = {0, 0};                                                       \
+            EACH_ENTRY(x, scattered, halves[turn % 2] += value * x[col]);                    \
+            fetch_ahead(sums + row);                                                         \
+            sums[row] = halves[0] + halves[1];                                               \
+        }                                                                                    \
+        return true;                                                                         \
+    }                                                                                        \
+    static bool columns_##name(const csr_arrays *a, const void *vector, warplog_index first, \
+                               int count, double *sums) {                                    \
+        ROW_ARRAYS(real, index);                                                             \
+        x += first;                                                                          \
+        for (int row = 0; row < count; ++row) {                                              \
+            double factor = x[row];                                                          \
+            fetch_ahead(x + row);                                                            \
+            EACH_ENTRY(sums, scattered, sums[col] += value * factor);                        \
+        }                                                                                    \
+        return true;                                                                         \
     }
 
 #define EACH_KIND(X)                                \
@@ -112,9 +85,12 @@ __attribute__((noinline)) static size_t clear_sums(column_sums *sums, warplog_in
     X(f64_wide_scattered, double, uint64_t, true)
 EACH_KIND(DEFINE_PRODUCTS)
 
+// These return false for an unsound structure.
+typedef bool product(const csr_arrays *a, const void *x, warplog_index first, int count,
+                     double *sums);
+
 typedef struct products {
-    bool (*rows)(const csr_arrays *, const void *, warplog_index, int, double *);
-    bool (*columns)(const csr_arrays *, const void *, warplog_index, int, column_sums *);
+    product *rows, *columns;
 } products;
 
 static products products_for(const csr_arrays *a, warplog_index first, int count) {
@@ -204,17 +180,18 @@ static void spmv_part(const void *argument, warplog_index begin, warplog_index e
     }
 }
 
-static void sum_columns(const spmv_work *work, part *found) {
+// False if the structure is unsound.
+static bool sum_columns(const spmv_work *work, part *found) {
     const spmv_job *job = work->job;
     const csr_arrays *a = &job->a;
-    column_sums sums = {work->column_sums, 0};
+    memset(work->column_sums, 0, (size_t)a->cols * sizeof(double));
     for (warplog_index first = 0; first < a->rows; first += work->step_rows) {
         int count = (int)smaller(work->step_rows, a->rows - first);
         if (work->traced) trace_inputs(job, work->size.type, first, count, found);
-        if (!products_for(a, first, count).columns(a, job->x, first, count, &sums))
-            found->all.as.sum = NAN;
+        if (!products_for(a, first, count).columns(a, job->x, first, count, work->column_sums))
+            return false;
     }
-    clear_sums(&sums, a->cols);
+    return true;
 }
 
 // Finds the first term of y[index] that is not finite.
@@ -246,6 +223,7 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
                       .traced = cpu_is_traced(about),
                       .context = about->context,
                       .sequence = cpu_next_sequence(context)};
+    bool is_sound = true;
     part found, columns = {0};
     totals_clear(&columns.all);
     if (job->transposed) {
@@ -256,15 +234,15 @@ warplog_status cpu_spmv(warplog_context *context, const trace *about, const spmv
         if (!sums)
             TRY(context_scratch(context, SCRATCH_PARTIALS, (size_t)rows * sizeof(double), &sums));
         work.column_sums = sums;
-        sum_columns(&work, &columns);
+        is_sound = sum_columns(&work, &columns);
     }
-    cpu_run(spmv_part, &work, rows, job->transposed ? rows : rows + a->nnz, &found);
-    if (job->transposed) totals_merge(&found.all, &columns.all);
-    if (isnan(found.all.as.sum))
+    if (is_sound) cpu_run(spmv_part, &work, rows, job->transposed ? rows : rows + a->nnz, &found);
+    if (!is_sound || isnan(found.all.as.sum))
         return warplog_fail(WARPLOG_BAD_ARGUMENT, "spmv: the structure of %s is no longer valid",
                             about->operands[1].name);
     if (!work.traced) return WARPLOG_OK;
 
+    totals_merge(&found.all, &columns.all);
     region x = region_at(job->x, 0);
     if (!a->rows && !job->transposed) cpu_survey(&found, 2, &x, &(extent){1, a->cols, type});
     warplog_index bad = bad_index(found.all.as.of[0].first_bad);
