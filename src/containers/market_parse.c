@@ -1,12 +1,16 @@
 #include "market_parse.h"
 
+#include "kernels/cpu/pages.h"
 #include "text/number.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 enum { LINE_BYTES = 1 << 20, WORD_SHOWN = 40 };
 
@@ -19,6 +23,7 @@ typedef struct parser {
     const char *path;
     char *buffer, *at, *end, *filled;
     warplog_index line;
+    size_t first_room; // entries
     bool is_array, is_pattern, has_lower, has_upper;
     symmetry symmetry;
     market_entries *entries;
@@ -181,9 +186,25 @@ static warplog_status read_odd_index(parser *p, const char *what, warplog_index 
     return refuse_word(p, what);
 }
 
+// The same with no branch on the length, where there are under eight digits.
+static inline char *read_few_digits(char *at, warplog_index *number) {
+    const uint64_t each = 0x0101010101010101;
+    uint64_t digits;
+    memcpy(&digits, at, sizeof digits);
+    digits = le64toh(digits) ^ '0' * each;
+    uint64_t others = (digits | (digits + 6 * each)) & 0xf0 * each;
+    if (!others || others & 0xff) return read_digits(at, number);
+    int count = __builtin_ctzll(others) / 8;
+    digits <<= 64 - 8 * count;
+    digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+    *number = (uint32_t)(digits * 10000 + (digits >> 32));
+    return at + count;
+}
+
 static inline warplog_status read_index(parser *p, const char *what, warplog_index *number) {
     skip_blanks(p);
-    char *stop = read_digits(p->at, number);
+    char *stop = read_few_digits(p->at, number);
     if (stop == p->at || !ends_word(*stop)) return read_odd_index(p, what, number);
     p->at = stop;
     return WARPLOG_OK;
@@ -270,10 +291,11 @@ static warplog_status read_size(parser *p, warplog_index *listed) {
 
 static warplog_status grow(const parser *p) {
     market_entries *to = p->entries;
-    size_t room = to->room ? 2 * (size_t)to->room : 1024;
+    size_t room = to->room ? 2 * (size_t)to->room : p->first_room;
     void **arrays[] = {&to->row_indices, &to->col_indices, &to->values};
     for (int i = 0; i < 3; ++i) {
-        void *grown = realloc(*arrays[i], room * ((i < 2 ? to->is_wide : to->is_double) ? 8 : 4));
+        size_t bytes = room * ((i < 2 ? to->is_wide : to->is_double) ? 8 : 4);
+        void *grown = to->room ? realloc(*arrays[i], bytes) : cpu_allocate(bytes);
         if (!grown)
             return warplog_fail(WARPLOG_NO_MEMORY, "%s:%lld: no room for more than %lld entries",
                                 p->path, p->line, to->count);
@@ -326,6 +348,12 @@ static inline warplog_status read_entry(parser *p, warplog_index row, warplog_in
 }
 
 static warplog_status read_entries(parser *p, warplog_index listed) {
+    // Room that is taken at once comes in huge pages. The size line is believed only as far as the
+    // file is long enough for it.
+    struct stat file;
+    warplog_index credible =
+        fstat(fileno(p->file), &file) ? 0 : file.st_size / (p->is_array ? 2 : 4);
+    p->first_room = 1024 + (size_t)smaller(listed, credible) * (p->symmetry == GENERAL ? 1 : 2);
     warplog_index row = p->symmetry == SKEW, col = 0;
     for (warplog_index i = 0; i < listed; ++i) {
         TRY(find_word(p, false));
@@ -388,7 +416,7 @@ static warplog_status check_one_triangle(parser *p) {
 
 warplog_status market_parse(FILE *file, const char *path, bool is_double, market_entries *entries) {
     *entries = (market_entries){.is_double = is_double};
-    char *buffer = malloc(LINE_BYTES);
+    char *buffer = calloc(1, LINE_BYTES + sizeof(uint64_t)); // digits are read by the word
     if (!buffer) return warplog_fail(WARPLOG_NO_MEMORY, "%s: no room to read it", path);
     parser p = {.file = file, .path = path, .line = 1, .entries = entries};
     p.buffer = p.at = p.end = p.filled = buffer;

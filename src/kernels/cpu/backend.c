@@ -2,12 +2,12 @@
 #include "cpu.h"
 
 #include "kernels/report.h"
+#include "pages.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-enum { CPU_MAX_PARTS = 64, PART_WORK = 1 << 16, HUGE_PAGE_BYTES = 2 << 20 };
+enum { CPU_MAX_PARTS = 64, PART_WORK = 1 << 16 };
 
 typedef struct cpu_state {
     warplog_u64 sequence;
@@ -99,14 +99,6 @@ static warplog_status cpu_wait(warplog_context *context) {
 static bool cpu_is_capturing(warplog_context *context) {
     (void)context;
     return false;
-}
-
-static void *cpu_allocate(size_t bytes) {
-    void *memory;
-    bool large = bytes >= 2 * (size_t)HUGE_PAGE_BYTES;
-    if (posix_memalign(&memory, large ? HUGE_PAGE_BYTES : 256, bytes) != 0) return NULL;
-    if (large) madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
 }
 
 static warplog_status cpu_copy(warplog_context *context, region to, region from, warplog_index rows,
