@@ -55,7 +55,9 @@ typedef enum warplog_note_kind {
     WARPLOG_NOTE_NOT_LOGGED = 8, // warplog.not_logged: reason. A GPU or a unit could not log.
     WARPLOG_NOTE_FAULT = 9,      // warplog.fault: reason. The GPU reported it.
     WARPLOG_NOTE_LET_GO = 10,    // warplog.let_go: records
-    WARPLOG_NOTE_DAMAGED = 11    // warplog.damaged: bytes. Only in a recovered copy.
+    WARPLOG_NOTE_DAMAGED = 11,   // warplog.damaged: bytes. Only in a recovered copy.
+    // warplog.dropped_notes: notes. Scopes and values that found a ring full.
+    WARPLOG_NOTE_DROPPED_NOTES = 12
 } warplog_note_kind;
 
 enum { WARPLOG_HOST = -1 }; // the `device` of host threads
@@ -65,7 +67,7 @@ typedef struct warplog_file_note {
     warplog_note_kind kind;
     int32_t device;
     int64_t time_ns;  // of the first
-    uint64_t number;  // the sum of `records` or `bytes`
+    uint64_t number;  // the sum of `records`, `bytes` or `notes`
     const char *name; // the key or the event, or ""
     const char *text; // the last value or the reason, or ""
 } warplog_file_note;
@@ -125,9 +127,9 @@ WARPLOG_API const char *warplog_state_name(warplog_state state);
 // The last value of a key, or NULL.
 WARPLOG_API const char *warplog_file_value(const warplog_file *file, const char *key);
 
-// False if records were lost or left unfinished, something could not log, or a file is truncated or
-// damaged. Damage shows when its chunk is read, so ask after reading. Records that were suppressed
-// or let go, as the user asked, leave a log whole.
+// False if records or notes were lost or left unfinished, something could not log, or a file is
+// truncated or damaged. Damage shows when its chunk is read, so ask after reading. Records that
+// were suppressed or let go, as the user asked, leave a log whole.
 WARPLOG_API bool warplog_reader_is_whole(const warplog_reader *reader);
 
 // Reads every byte, so that states and totals account for all damage.

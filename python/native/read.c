@@ -46,10 +46,11 @@ static PyObject *list_of(size_t count, PyObject *(*make)(const void *, size_t), 
 
 static PyObject *note_tuple(const void *notes, size_t index) {
     const warplog_file_note *note = (const warplog_file_note *)notes + index;
-    const char *kind = note->kind == WARPLOG_NOTE_VALUE        ? "value"
-                       : note->kind == WARPLOG_NOTE_NOT_LOGGED ? "not_logged"
-                       : note->kind == WARPLOG_NOTE_STOPPED    ? "stopped"
-                                                               : "other";
+    const char *kind = note->kind == WARPLOG_NOTE_VALUE           ? "value"
+                       : note->kind == WARPLOG_NOTE_NOT_LOGGED    ? "not_logged"
+                       : note->kind == WARPLOG_NOTE_DROPPED_NOTES ? "dropped_notes"
+                       : note->kind == WARPLOG_NOTE_STOPPED       ? "stopped"
+                                                                  : "other";
     return Py_BuildValue("sNN", kind, text_object(note->name), text_object(note->text));
 }
 

@@ -52,6 +52,7 @@ def _file_of(notes: list[tuple[str, str, str]], members: tuple[Any, ...]) -> Fil
         (file.unfinished_bytes, f"{file.unfinished_bytes} bytes of records left unfinished"),
         (file.damaged_bytes or file.state == "damaged", "damaged"),
         (file.state == "truncated", "truncated, so its end is missing"),
+        *((kind == "dropped_notes", "scopes or notes lost to a full ring") for kind, _, _ in notes),
         *((kind == "not_logged", f"not logged: {text!r}") for kind, _, text in notes),
         *((kind == "stopped", f"stopped early: {text!r}") for kind, _, text in notes),
         (file.suppressed, f"{file.suppressed} records suppressed by a limit"),

@@ -1,5 +1,6 @@
 // Records get through full rings: all of them, or else exactly counted.
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "outcome.h"
@@ -48,6 +49,83 @@ static void dropping_loses_nothing_that_fits(void **state) {
                             .out,
                         "");
     assert_int_equal(read_outcome("run.wlog").unbroken, 40 * 768);
+}
+
+// Fails if a "scoped" record has a wrong scope, or lacks "run". Returns the scopes that were kept.
+static uint64_t check_scoped(uint64_t *dropped_notes) {
+    const char *path = "run.wlog";
+    warplog_reader *reader;
+    warplog_cursor *cursor;
+    const warplog_scope *scopes[WARPLOG_MAX_SCOPES];
+    assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_OK);
+    warplog_query query = {.events = "scoped", .with_scopes = true};
+    assert_int_equal(warplog_cursor_open(reader, &query, &cursor), WARPLOG_OK);
+    for (warplog_record record; warplog_cursor_next(cursor, &record);) {
+        uint32_t i = *(const uint32_t *)warplog_record_value(&record, 0).data;
+        size_t count = warplog_group_scopes(record.group, scopes);
+        assert_true(count > 0);
+        assert_string_equal(scopes[0]->name, "run");
+        for (size_t j = 1; j < count; ++j)
+            assert_int_equal(scopes[j]->number, strcmp(scopes[j]->name, "pair") ? i : i / 2);
+    }
+    warplog_cursor_close(cursor);
+    size_t kept;
+    assert_int_equal(warplog_reader_scopes(reader, 0, scopes, &kept), WARPLOG_OK);
+    for (size_t i = 0; i < kept; ++i) assert_true(scopes[0][i].end_ns < INT64_MAX);
+    const warplog_file *file = warplog_reader_file(reader, 0);
+    *dropped_notes = 0;
+    for (size_t i = 0; i < file->note_count; ++i)
+        if (file->notes[i].kind == WARPLOG_NOTE_DROPPED_NOTES)
+            *dropped_notes += file->notes[i].number;
+    warplog_reader_close(reader);
+    return kept;
+}
+
+// A writer that waited for the stopped collector would give up on it, and close would fail.
+static void dropping_never_waits_for_a_scope_and_shows_no_wrong_one(void **state) {
+    (void)state;
+    const char *const steps[] = {
+        "open enter=run signal_collector=19 scoped=2001 wait signal_collector=18 flush scoped=1999 "
+        "leave close",
+        "open enter=run scoped=2000 signal_collector=19 scoped=2000 leave wait signal_collector=18 "
+        "close"};
+    for (int i = 0; i < 2; ++i) {
+        assert_string_equal(run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=256K", steps[i]).out, "");
+        outcome log = read_outcome("run.wlog");
+        assert_int_equal(log.totals.records + log.totals.lost, 4000);
+        uint64_t dropped, kept = check_scoped(&dropped);
+        assert_true(dropped > 0 && kept > 100);
+        assert_int_equal(kept + dropped, 1 + 2000 + 4000);
+        shell_result cat = shell("logdump run.wlog >/dev/null");
+        assert_int_equal(cat.status, 3);
+        assert_contains(cat.err, "(scopes or values) lost");
+    }
+}
+
+static void scopes_past_the_room_for_their_ends_are_counted(void **state) {
+    (void)state;
+    assert_string_equal(run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=64K",
+                            "open $(yes enter=run | head -n 100) $(yes leave | head -n 100) "
+                            "enter=run scoped=2 leave close")
+                            .out,
+                        "");
+    uint64_t dropped;
+    assert_int_equal(check_scoped(&dropped), 42 + 4);
+    assert_int_equal(dropped, 100 - 42);
+    assert_false(read_outcome("run.wlog").whole);
+}
+
+static void dropping_never_waits_for_a_note(void **state) {
+    (void)state;
+    assert_string_equal(run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=64K",
+                            "open signal_collector=19 $(seq -f note=%g 1000) signal_collector=18 "
+                            "flush note=last close")
+                            .out,
+                        "");
+    uint64_t dropped;
+    check_scoped(&dropped);
+    assert_in_range(dropped, 1, 1000 - (60 << 10) / 112); // each takes 112 bytes
+    assert_contains(shell("logdump info run.wlog | grep remark").out, "last");
 }
 
 static bool check_wide(void *count, unsigned worker, const warplog_batch *batch) {
@@ -148,6 +226,9 @@ int main(void) {
         scratch_test(waiting_works_while_launches_block),
         scratch_test(dropping_counts_exactly),
         scratch_test(dropping_loses_nothing_that_fits),
+        scratch_test(dropping_never_waits_for_a_scope_and_shows_no_wrong_one),
+        scratch_test(scopes_past_the_room_for_their_ends_are_counted),
+        scratch_test(dropping_never_waits_for_a_note),
         scratch_test(a_warp_larger_than_a_shard_gets_through),
         scratch_test(positions_pass_four_gigabytes),
         scratch_test(a_flight_recorder_keeps_the_newest),

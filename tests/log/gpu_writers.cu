@@ -2,6 +2,7 @@
 #include "writers.h"
 
 #include <cassert>
+#include <cstdlib>
 #include <cstring>
 
 static __device__ unsigned words[WIDE_WORDS];
@@ -57,6 +58,23 @@ static __global__ void odd(bool error) {
 
 void write_odd(bool error) {
     odd<<<1, 1>>>(error);
+}
+
+void begin_scope(const char *name, unsigned number) {
+    if (warplog_stream_scope_begin(0, name, number)) abort();
+}
+
+void end_scope(void) {
+    if (warplog_stream_scope_end(0)) abort();
+}
+
+// From the second block, whose shard has room when that of the marks has none.
+static __global__ void scoped(unsigned i) {
+    if (blockIdx.x) WARPLOG_INFO("scoped", i);
+}
+
+void write_scoped(unsigned i) {
+    scoped<<<2, 1>>>(i);
 }
 
 static __global__ void hole(const int *unreadable) {

@@ -54,6 +54,18 @@ void write_odd(bool error) {
         WARPLOG_INFO("odd", (double)NAN);
 }
 
+void begin_scope(const char *name, unsigned number) {
+    if (warplog_scope_begin(name, number)) abort();
+}
+
+void end_scope(void) {
+    if (warplog_scope_end()) abort();
+}
+
+void write_scoped(unsigned i) {
+    WARPLOG_INFO("scoped", i);
+}
+
 static sem_t stuck;
 
 static void stay_in_handler(int signal) {

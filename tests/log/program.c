@@ -50,11 +50,14 @@ static void log_for_ever(void) {
     }
 }
 
+// Each record is in a scope "step" that has its index, and in "pair", which has half of it.
 static void log_in_scopes(unsigned count) {
-    for (unsigned i = 0; i < count; ++i) {
-        warplog_scope_begin("step", i);
-        WARPLOG_INFO("scoped", i);
-        warplog_scope_end();
+    for (unsigned end = logged + count; logged < end; ++logged) {
+        if (logged % 2 == 0) begin_scope("pair", logged / 2);
+        begin_scope("step", logged);
+        write_scoped(logged);
+        end_scope();
+        if (logged % 2) end_scope();
     }
 }
 
@@ -152,6 +155,8 @@ static warplog_status take_step(const char *step, const char *value) {
     if (IS("own_file"))
         fputs("mine", fopen(value, "w")); // NOLINT(clang-analyzer-unix.Stream): exit flushes it
     if (IS("exec")) execlp("log_program", "log_program", "open", "burst=8", "close", NULL);
+    if (IS("enter")) begin_scope(value, 0);
+    if (IS("leave")) end_scope();
     if (IS("scoped")) log_in_scopes(number);
     if (IS("cancel")) cancel_busy_threads();
     if (IS("crash_in_malloc")) crash_in_malloc();

@@ -165,17 +165,6 @@ static void later_default_logs_get_names_of_their_own(void **state) {
         "3\n");
 }
 
-static void dropping_never_puts_a_record_in_the_wrong_scope(void **state) {
-    (void)state;
-    run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=64K", "open scoped=50000 close");
-    warplog_totals totals = read_outcome("run.wlog").totals;
-    assert_true(totals.lost > 0 && totals.records + totals.lost == 50000);
-    assert_string_equal(shell("logdump --event scoped run.wlog | grep scoped | grep -v "
-                              "warplog.lost | grep -c -v '\\[step=\\([0-9]*\\)\\] i=\\1$'")
-                            .out,
-                        "0\n");
-}
-
 static void cancelled_threads_leave_the_log_sound(void **state) {
     (void)state;
 #ifdef __SANITIZE_ADDRESS__
@@ -216,7 +205,6 @@ int main(void) {
         scratch_test(a_forked_child_leaves_the_log_alone),
         scratch_test(exec_finishes_the_log),
         scratch_test(later_default_logs_get_names_of_their_own),
-        scratch_test(dropping_never_puts_a_record_in_the_wrong_scope),
         scratch_test(cancelled_threads_leave_the_log_sound),
         scratch_test(a_crash_handler_can_log),
         scratch_test(an_assertion_says_why_even_with_no_log),

@@ -29,6 +29,11 @@ void write_levels(unsigned count);
 // Logs one "odd" record, a NaN or an error.
 void write_odd(bool error);
 
+// Scopes of the calling thread or of the GPU's stream, and one "scoped" record that falls in them.
+void begin_scope(const char *name, unsigned number);
+void end_scope(void);
+void write_scoped(unsigned i);
+
 // Starts a record that is never finished.
 void write_hole(void);
 

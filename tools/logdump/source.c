@@ -327,6 +327,8 @@ size_t put_gaps(warplog_text *text, const warplog_reader *reader, const char *in
                 "truncated, so its end is missing", "");
         for (const warplog_file_note *note = file->notes; note < file->notes + file->note_count;
              ++note) {
+            add_gap(&list, file, note->kind == WARPLOG_NOTE_DROPPED_NOTES ? note->number : 0,
+                    "note", " (scopes or values) lost to a full ring", "");
             add_gap(&list, file, note->kind == WARPLOG_NOTE_NOT_LOGGED, NULL,
                     "not logged: ", note->text);
             add_gap(&list, file, by_choice && note->kind == WARPLOG_NOTE_STOPPED, NULL,

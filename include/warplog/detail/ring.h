@@ -3,7 +3,7 @@
 // memory are not atomic against the CPU.
 //
 //   words                        written by
-//   cursors, counters            writers
+//   cursors, counters, stacks    writers
 //   sites, descriptions          writers: the first one to reach a site
 //   entries                      the same, and after that the collector alone, to switch a site
 //   frames                       the writer that reserved them
@@ -23,6 +23,7 @@ enum {
     WARPLOG_MAX_SITES = 8192,
     WARPLOG_SITE_ENTRIES = 2 * WARPLOG_MAX_SITES,
     WARPLOG_DESCRIPTION_WORDS = 1 << 20,
+    WARPLOG_SCOPE_STACKS = 8192,
     WARPLOG_LEVEL_NOTE = WARPLOG_LEVEL_OFF // as a bit of `levels`: a log is open
 };
 
@@ -30,9 +31,10 @@ enum {
 enum { WARPLOG_ENTRY_CLAIMED, WARPLOG_ENTRY_ON, WARPLOG_ENTRY_OFF, WARPLOG_ENTRY_NO_ROOM };
 
 typedef struct warplog_shard_head {
-    warplog_u64 reserved; // the position after the last frame
-    warplog_u64 claimed;  // in drop mode: that, plus what writers are about to reserve
-    warplog_u64 own_cache_line[14];
+    warplog_u64 reserved;    // the position after the last frame
+    warplog_u64 claimed;     // in drop mode: that, plus what writers are about to reserve
+    warplog_u64 open_scopes; // in drop mode: those whose ends have room set aside
+    warplog_u64 own_cache_line[13];
 } warplog_shard_head;
 
 // The writers' copy of a shard's feedback, which spares them a trip to host memory.
@@ -63,16 +65,25 @@ typedef struct warplog_ring_cursors {
 typedef struct warplog_ring_progress {
     warplog_ring_cursors cursors;
     warplog_u64 dropped_without_site; // records whose site found no room in the table
+    warplog_u64 dropped_notes;        // values and scopes, in drop mode
     warplog_u64 given_up_bytes;       // reserved by writers that then stopped waiting
     warplog_u64 sites_and_words;      // sites in use << 40 | description words in use
     warplog_site_state sites[WARPLOG_MAX_SITES];
 } warplog_ring_progress;
+
+// In drop mode: the open scopes of one thread or stream.
+typedef struct warplog_scope_stack {
+    warplog_u64 key; // 0 while it is free
+    warplog_u64 depth;
+    warplog_u64 kept; // a bit for each, outermost first, whose beginning was written
+} warplog_scope_stack;
 
 // The shards follow this.
 typedef struct __attribute__((aligned(4096))) warplog_ring_control {
     warplog_u64 entries[WARPLOG_SITE_ENTRIES];
     warplog_ring_progress progress;
     warplog_u32 descriptions[WARPLOG_DESCRIPTION_WORDS];
+    warplog_scope_stack stacks[WARPLOG_SCOPE_STACKS];
 } warplog_ring_control;
 
 // In a tail: an unfinished frame has blocked this shard for so long that waiting is pointless.

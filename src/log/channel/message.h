@@ -10,7 +10,7 @@
 
 enum {
     COLLECTOR_SOCKET_FD = 3,
-    PROTOCOL_VERSION = 1, // rises with any change to these messages or to a ring's layout
+    PROTOCOL_VERSION = 2, // rises with any change to these messages or to a ring's layout
     MESSAGE_TEXT_BYTES = PATH_MAX,
     MESSAGE_FDS = 2,
     FEEDBACK_BYTES = 64 << 10 // a ring's shared memory starts with these; whole pages everywhere

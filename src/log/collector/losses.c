@@ -21,9 +21,12 @@ static void account_site(collection *all, collected_ring *ring, uint32_t index,
         return;
     }
     const warplog_site *described = &known->site->described->site;
-    const char *event = described->flags & WARPLOG_SITE_NOTE ? "warplog.note" : described->event;
+    const char *event = described->event;
     bool counts = known->wanted && !site->switched_off;
-    if (dropped && counts) collection_note(all, STORE_NOTE_LOST, ring->device, dropped, event, "");
+    if (dropped && counts && described->flags & WARPLOG_SITE_NOTE)
+        collection_note(all, STORE_NOTE_DROPPED_NOTES, ring->device, dropped, "", "");
+    else if (dropped && counts)
+        collection_note(all, STORE_NOTE_LOST, ring->device, dropped, event, "");
 
     uint64_t limit = warplog_site_limit(ring->layout.limit, described->flags);
     if (counts) site->offered_while_wanted = state->offered;
@@ -45,6 +48,9 @@ void losses_account(collection *all, collected_ring *ring, bool with_suppressed)
     uint64_t nameless =
         gain(ring->progress.dropped_without_site + ring->misfits, &ring->noted_without_site);
     if (nameless) collection_note(all, STORE_NOTE_LOST, ring->device, nameless, "", "");
+    uint64_t notes = gain(ring->progress.dropped_notes, &ring->noted_dropped_notes);
+    if (notes && !stopped)
+        collection_note(all, STORE_NOTE_DROPPED_NOTES, ring->device, notes, "", "");
 
     uint64_t holes = 0;
     for (uint32_t i = 0; i < ring->layout.shard_count; ++i) {

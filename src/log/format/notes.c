@@ -5,7 +5,8 @@
 
 _Static_assert((int)STORE_NOTE_VALUE == WARPLOG_NOTE_VALUE &&
                    (int)STORE_NOTE_LOST == WARPLOG_NOTE_LOST &&
-                   (int)STORE_NOTE_FAULT == WARPLOG_NOTE_FAULT,
+                   (int)STORE_NOTE_FAULT == WARPLOG_NOTE_FAULT &&
+                   (int)STORE_NOTE_DROPPED_NOTES == WARPLOG_NOTE_DROPPED_NOTES,
                "the kinds agree");
 
 enum { LEDGER_MAX_BYTES = 32 << 20 };
@@ -52,7 +53,9 @@ static const struct note_form {
     [STORE_NOTE_NOT_LOGGED] = {"warplog.not_logged", WARPLOG_LEVEL_WARN, {{"reason", ROLE_TEXT}}},
     [STORE_NOTE_FAULT] = {"warplog.fault", WARPLOG_LEVEL_ERROR, {{"reason", ROLE_TEXT}}},
     [WARPLOG_NOTE_LET_GO] = {"warplog.let_go", WARPLOG_LEVEL_INFO, {{"records", ROLE_COUNT}}},
-    [WARPLOG_NOTE_DAMAGED] = {"warplog.damaged", WARPLOG_LEVEL_WARN, {{"bytes", ROLE_COUNT}}}};
+    [WARPLOG_NOTE_DAMAGED] = {"warplog.damaged", WARPLOG_LEVEL_WARN, {{"bytes", ROLE_COUNT}}},
+    [STORE_NOTE_DROPPED_NOTES] = {
+        "warplog.dropped_notes", WARPLOG_LEVEL_WARN, {{"notes", ROLE_COUNT}}}};
 
 static bool is_text(note_role role) {
     return role == ROLE_NAME || role == ROLE_TEXT;

@@ -5,7 +5,7 @@
 
 #include "chunk.h"
 
-enum { NOTE_KINDS = WARPLOG_NOTE_DAMAGED + 1 };
+enum { NOTE_KINDS = WARPLOG_NOTE_DROPPED_NOTES + 1 };
 
 static inline bool note_is_mark(int kind) {
     return kind == STORE_NOTE_SCOPE_BEGIN || kind == STORE_NOTE_SCOPE_END;

@@ -194,7 +194,8 @@ bool warplog_reader_is_whole(const warplog_reader *reader) {
         const log_file *file = &reader->files[i];
         if (file->shown.state >= WARPLOG_STATE_TRUNCATED || file->shown.totals.lost ||
             file->shown.totals.unfinished_bytes ||
-            file->contents.ledger.seen[WARPLOG_NOTE_NOT_LOGGED])
+            file->contents.ledger.seen[WARPLOG_NOTE_NOT_LOGGED] ||
+            file->contents.ledger.seen[WARPLOG_NOTE_DROPPED_NOTES])
             return false;
     }
     return true;

@@ -37,7 +37,8 @@ typedef enum store_note_kind {
     STORE_NOTE_UNFINISHED,  // `number` more bytes were reserved, but never finished
     STORE_NOTE_STOPPED,     // WARPLOG_STOP_ON ended the recording, for the reason in `text`
     STORE_NOTE_NOT_LOGGED,  // a GPU or a unit could not log, for the reason in `text`
-    STORE_NOTE_FAULT        // the GPU reported the fault in `text`
+    STORE_NOTE_FAULT,       // the GPU reported the fault in `text`
+    STORE_NOTE_DROPPED_NOTES = 12 // `number` more scopes and values were dropped
 } store_note_kind;
 
 typedef struct store_note {

@@ -41,7 +41,7 @@ warplog_status host_open(const settings *given, collector_link *link) {
     made->ring.control = (warplog_ring_control *)(made->memory.data + FEEDBACK_BYTES);
     made->ring.cursors = &made->ring.control->progress.cursors;
     made->older = newest;
-    // The partner of the acquire in warplog_detail_write.
+    // The partner of the acquire in host_ring_of_thread.
     __atomic_store_n(&newest, made, __ATOMIC_RELEASE);
     return WARPLOG_OK;
 }
@@ -105,22 +105,29 @@ static void write_record(const warplog_ring *ring, const host_site *site,
     warplog_frame_commit(&frame, index);
 }
 
+static void meet_thread(void) {
+    static warplog_u32 threads;
+    warplog_this_thread.id = (warplog_u32)gettid();
+    warplog_this_thread.shard_choice = warplog_atomic_add(&threads, 1);
+}
+
+const warplog_ring *host_ring_of_thread(void) {
+    const host_ring *host = __atomic_load_n(&newest, __ATOMIC_ACQUIRE);
+    if (host && !warplog_this_thread.id) meet_thread();
+    return host ? &host->ring : NULL;
+}
+
 void warplog_detail_write(const warplog_site *site, const char *argument_text, void **prepared,
                           const warplog_argument *arguments) {
-    static warplog_u32 threads;
-    const host_ring *host = __atomic_load_n(&newest, __ATOMIC_ACQUIRE);
-    if (!host) return;
+    const warplog_ring *ring = host_ring_of_thread();
+    if (!ring) return;
     int saved_errno = errno; // the program may be about to look at it
-    if (!warplog_this_thread.id) {
-        warplog_this_thread.id = (warplog_u32)gettid();
-        warplog_this_thread.shard_choice = warplog_atomic_add(&threads, 1);
-    }
     const host_site *known = __atomic_load_n(prepared, __ATOMIC_ACQUIRE);
     if (!known) known = host_site_prepare(site, argument_text, prepared);
     if (known)
-        write_record(&host->ring, known, arguments);
+        write_record(ring, known, arguments);
     else
-        warplog_atomic_add(&host->ring.control->progress.dropped_without_site, 1);
+        warplog_atomic_add(&ring->control->progress.dropped_without_site, 1);
     errno = saved_errno;
 }
 

@@ -14,4 +14,7 @@ void host_close(void);
 
 void host_forget_in_child(void);
 
+// The newest ring, which the calling thread is then ready to write to; NULL before the first open.
+const warplog_ring *host_ring_of_thread(void);
+
 #endif

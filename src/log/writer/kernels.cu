@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernels.h"
+#include "note_room.h"
 
 namespace {
 
@@ -34,7 +35,13 @@ __global__ void mark_scope(const __grid_constant__ scope_mark mark) {
         if (counter->capture != mark.capture) *counter = {mark.capture, 0};
         number += counter->replays++;
     }
+    const warplog_ring *ring = &warplog_detail_ring;
+    note_room room;
+    if (!WARPLOG_ENABLED(WARPLOG_LEVEL_NOTE) ||
+        !note_room_claim(ring, mark.kind, mark.stream, sizeof mark.name, &room))
+        return;
     WARPLOG_DETAIL_NOTE(mark.kind, number, mark.stream, mark.name, "");
+    note_room_release(ring, &room);
 }
 
 __global__ void tell_time(warplog_u64 *word) {
