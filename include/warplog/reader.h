@@ -247,7 +247,7 @@ typedef struct warplog_scope {
     const char *name;
     int64_t number;
     int64_t begin_ns;
-    int64_t end_ns; // INT64_MAX if it never ended
+    int64_t end_ns; // INT64_MAX if it never ended; early where damage or a cut hides its end
     uint64_t owner; // the host thread's id, or the stream
     int32_t device; // or WARPLOG_HOST
 } warplog_scope;

@@ -196,6 +196,81 @@ static void a_recovered_copy_still_says_what_is_missing(void **state) {
     free(log);
 }
 
+enum { ROUNDS = 5, ROUND_RECORDS = 64 };
+
+// In a scope "run", each warp of 32 records is in a scope "step" with its number. A step's end and
+// the next one's beginning are stored together, so the last of each round stays open.
+static char *write_scoped_log(size_t *bytes, uint64_t *record_byte) {
+    sample_log *log = sample_open("whole.wlog", NULL, 0);
+    sample_note(log, (store_note){.kind = STORE_NOTE_SCOPE_BEGIN, .time_ns = -9, .name = "run"});
+    for (int step = 0; step < ROUNDS * ROUND_RECORDS / 32; ++step) {
+        if (step)
+            sample_note(log, (store_note){.kind = STORE_NOTE_SCOPE_END, .time_ns = 10 * step - 2});
+        sample_note(log,
+                    (store_note){STORE_NOTE_SCOPE_BEGIN, 0, 0, 10 * step - 1, step, 0, "step", ""});
+        sample_add_steps(log, 32 * step, 32);
+        if (step == 4) *record_byte = file_bytes("whole.wlog") + 400;
+        if (step % 2) sample_settle(log);
+    }
+    sample_close(log);
+    return read_file("whole.wlog", bytes);
+}
+
+typedef struct scoped_counts {
+    uint64_t records, in_run, in_step;
+} scoped_counts;
+
+static scoped_counts expect_no_wrong_scope(const char *path) {
+    scoped_counts counts = {0};
+    warplog_reader *reader = open_log(path);
+    warplog_cursor *cursor = open_cursor(reader, &(warplog_query){.with_scopes = true});
+    for (warplog_record record; warplog_cursor_next(cursor, &record); ++counts.records) {
+        const warplog_scope *scopes[WARPLOG_MAX_SCOPES];
+        for (size_t i = warplog_group_scopes(record.group, scopes); i--;) {
+            bool is_step = !strcmp(scopes[i]->name, "step");
+            *(is_step ? &counts.in_step : &counts.in_run) += 1;
+            if (is_step) assert_int_equal(scopes[i]->number, record.group->time_ns / 10);
+        }
+    }
+    warplog_cursor_close(cursor);
+    warplog_reader_close(reader);
+    return counts;
+}
+
+static scoped_counts expect_same_scopes_when_recovered(const char *path) {
+    scoped_counts counts = expect_no_wrong_scope(path);
+    warplog_reader *reader = open_log(path);
+    int fd = open("copy.wlog", O_RDWR | O_CREAT | O_TRUNC, 0666);
+    assert_int_equal(warplog_reader_recover(reader, 0, fd), WARPLOG_OK);
+    close(fd);
+    warplog_reader_close(reader);
+    scoped_counts copied = expect_no_wrong_scope("copy.wlog");
+    assert_memory_equal(&copied, &counts, sizeof counts);
+    return counts;
+}
+
+static void missing_marks_leave_a_scope_unknown_and_never_wrong(void **state) {
+    (void)state;
+    size_t bytes;
+    uint64_t record_byte = 0;
+    free(write_scoped_log(&bytes, &record_byte));
+    for (uint64_t at = 12; at < bytes; at += 3) {
+        flip_bit("whole.wlog", 8 * at);
+        scoped_counts counts = expect_same_scopes_when_recovered("whole.wlog");
+        assert_true(counts.in_step >= (ROUNDS - 1) * ROUND_RECORDS);
+        flip_bit("whole.wlog", 8 * at);
+    }
+    flip_bit("whole.wlog", 8 * record_byte);
+    assert_int_equal(expect_no_wrong_scope("whole.wlog").in_run, (ROUNDS - 1) * ROUND_RECORDS);
+    flip_bit("whole.wlog", 8 * record_byte);
+    for (size_t cut = bytes; cut > 12; cut -= 3) {
+        assert_int_equal(truncate("whole.wlog", (off_t)cut), 0);
+        scoped_counts counts = expect_same_scopes_when_recovered("whole.wlog");
+        assert_true(counts.in_step + ROUND_RECORDS >= counts.records);
+        assert_true(counts.in_run + ROUND_RECORDS >= counts.records);
+    }
+}
+
 static void a_log_is_a_zstd_stream(void **state) {
     (void)state;
     sample_log *log = sample_open("a.wlog", NULL, 0);
@@ -226,6 +301,7 @@ int main(void) {
         scratch_test(another_log_inside_is_never_read),
         scratch_test(damage_in_a_large_file_shows_when_it_is_read),
         scratch_test(a_recovered_copy_still_says_what_is_missing),
+        scratch_test(missing_marks_leave_a_scope_unknown_and_never_wrong),
         scratch_test(a_log_is_a_zstd_stream),
         scratch_test(foreign_and_newer_files_are_refused_by_name)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,8 +50,10 @@ warplog_status catalog_add(chunk_catalog *catalog, uint64_t offset, const block_
 void catalog_add_settled(chunk_catalog *catalog, uint64_t offset, const block_header *header) {
     chunk_entry *last = catalog->count ? &catalog->chunks[catalog->count - 1] : NULL;
     if (last && last->offset + last->bytes == offset && last->bytes < BLOCK_MAX_BYTES &&
-        block_bytes(header) == sizeof *header)
+        block_bytes(header) == sizeof *header) {
         last->bytes += sizeof *header;
+        last->settled = true;
+    }
 }
 
 void catalog_put_index(wlog_buffer *to, const chunk_catalog *catalog, const site_table *sites) {

@@ -16,6 +16,9 @@ typedef struct chunk_entry {
     uint32_t weight; // the sum of chunk_part_weight
     uint32_t flags;
     bool damaged; // found so by a reader, and counted
+    // An index does not store these two.
+    bool settled;      // a settled block follows it
+    bool follows_loss; // a chunk that may have held scope marks is missing before it
 } chunk_entry;
 
 static inline uint64_t site_bit(uint32_t number) {

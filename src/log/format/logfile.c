@@ -142,18 +142,24 @@ bool logfile_open_chunk(log_file *file, const chunk_entry *entry, chunk_decoder 
     return sound;
 }
 
-static warplog_status read_notes(log_file *file, size_t first_chunk, bool marks) {
+// Returns false if the chunk is unsound, which is counted, or as the decoder's functions do.
+static bool read_chunk_notes(log_file *file, const chunk_entry *entry, bool marks) {
     log_contents *contents = &file->contents;
     chunk_decoder *decoder = &file->reader->decoder;
+    if (!logfile_open_chunk(file, entry, decoder)) return false;
+    bool sound = marks ? notes_read(decoder, true, scopes_take, &contents->scopes)
+                       : notes_read(decoder, false, ledger_take, &contents->ledger);
+    if (!sound && !decoder->source.status) logfile_count_damage(file, entry, entry->bytes);
+    return sound;
+}
+
+static warplog_status read_notes(log_file *file, size_t first_chunk) {
+    log_contents *contents = &file->contents;
+    const block_source *source = &file->reader->decoder.source;
     for (size_t i = first_chunk; i < contents->catalog.count; ++i) {
         const chunk_entry *entry = &contents->catalog.chunks[i];
-        if (!(entry->flags & (marks ? CHUNK_HAS_SCOPES : CHUNK_HAS_NOTES))) continue;
-        if (logfile_open_chunk(file, entry, decoder) &&
-            !(marks ? notes_read(decoder, true, scopes_take, &contents->scopes)
-                    : notes_read(decoder, false, ledger_take, &contents->ledger)) &&
-            !decoder->source.status)
-            logfile_count_damage(file, entry, entry->bytes);
-        if (decoder->source.status) return decoder->source.status;
+        if (!(entry->flags & CHUNK_HAS_NOTES)) continue;
+        if (!read_chunk_notes(file, entry, false) && source->status) return source->status;
         if (contents->ledger.taken > NOTES_BASE + NOTES_FOR_A_FILE_BYTE * file->shown.bytes)
             return warplog_fail(WARPLOG_UNSUPPORTED, "%s: claims too many notes for its size",
                                 file->shown.path);
@@ -161,14 +167,49 @@ static warplog_status read_notes(log_file *file, size_t first_chunk, bool marks)
     return WARPLOG_OK;
 }
 
+// Missing marks may have ended any open scope, and the records that they would have put right are
+// in `first_chunk` and those after it. `earliest` starts as NULL, and keeps the time at which the
+// rest of the file begins, for each chunk.
+static warplog_status cut_scopes(log_contents *contents, size_t first_chunk, int64_t **earliest) {
+    const chunk_catalog *catalog = &contents->catalog;
+    if (first_chunk >= catalog->count) return WARPLOG_OK;
+    if (!*earliest) {
+        if (!(*earliest = malloc(catalog->count * sizeof **earliest))) return wlog_no_memory();
+        int64_t time_ns = INT64_MAX;
+        for (size_t i = catalog->count; i--; (*earliest)[i] = time_ns)
+            if (catalog->chunks[i].first_ns < time_ns) time_ns = catalog->chunks[i].first_ns;
+    }
+    return scopes_cut(&contents->scopes, (*earliest)[first_chunk]);
+}
+
+static warplog_status read_marks(log_file *file, int64_t **earliest) {
+    log_contents *contents = &file->contents;
+    const block_source *source = &file->reader->decoder.source;
+    warplog_status status = WARPLOG_OK;
+    for (size_t i = contents->scoped_chunks; i < contents->catalog.count && !status; ++i) {
+        const chunk_entry *entry = &contents->catalog.chunks[i];
+        if (entry->follows_loss) status = cut_scopes(contents, contents->round_start, earliest);
+        if (!status && entry->flags & CHUNK_HAS_SCOPES && !read_chunk_notes(file, entry, true))
+            status = source->status ? source->status : cut_scopes(contents, i, earliest);
+        if (entry->settled) contents->round_start = i + 1;
+    }
+    bool is_cut_short = !file->live && !contents->ended;
+    if (status || !(contents->marks_are_lost || is_cut_short)) return status;
+    return cut_scopes(contents, contents->round_start, earliest);
+}
+
 warplog_status logfile_load_scopes(log_file *file) {
     log_contents *contents = &file->contents;
     contents->scopes.opened_ns = file->shown.opened_ns;
     contents->scopes.most_bytes = SCOPES_BASE_BYTES / file->reader->file_count +
                                   SCOPE_BYTES_FOR_A_FILE_BYTE * file->shown.bytes;
-    warplog_status status = read_notes(file, contents->scoped_chunks, true);
-    contents->scoped_chunks = status ? 0 : contents->catalog.count;
-    if (status) scopes_free(&contents->scopes);
+    int64_t *earliest = NULL;
+    warplog_status status = read_marks(file, &earliest);
+    free(earliest);
+    contents->scoped_chunks = contents->catalog.count;
+    if (!status) return status;
+    contents->scoped_chunks = contents->round_start = 0;
+    scopes_free(&contents->scopes);
     return status;
 }
 
@@ -218,7 +259,23 @@ static bool take_chunk(log_file *file, block_source *source) {
         chunk_get_summary(block_summary(source), &file->reader->sites, true, parts);
     if (!status) status = catalog_add(&file->contents.catalog, walk->offset, &walk->header, parts);
     if (status != WARPLOG_BAD_FILE) source->status = status;
-    return !status;
+    if (status) return false;
+    chunk_catalog *catalog = &file->contents.catalog;
+    catalog->chunks[catalog->count - 1].follows_loss = file->contents.marks_are_lost;
+    file->contents.marks_are_lost = false;
+    return true;
+}
+
+// For an unsound chunk, whose summary may still tell.
+static bool may_hold_marks(log_file *file, block_source *source) {
+    const block_walk *walk = &file->contents.walk;
+    chunk_parts *parts = &file->reader->decoder.parts;
+    if (!block_load(source, walk->offset, &walk->header, false) ||
+        chunk_get_summary(block_summary(source), &file->reader->sites, false, parts))
+        return true;
+    for (size_t i = 0; i < parts->count; ++i)
+        if (note_is_mark(parts->items[i].site->note_kind)) return true;
+    return false;
 }
 
 static bool take_block(log_file *file, block_source *source, bool with_data) {
@@ -255,15 +312,22 @@ static warplog_status survey(log_file *file, bool with_data) {
     if (!logfile_acquire(file, source)) return source->status;
     size_t first_chunk = contents->catalog.count;
     uint64_t end = file->live ? find_settled_end(file, source) : file->shown.bytes;
-    while (block_walk_next(source, &contents->walk, end, file->live))
-        if (!take_block(file, source, with_data))
-            contents->damaged_bytes += block_bytes(&contents->walk.header);
+    block_walk *walk = &contents->walk;
+    for (block_walk before = *walk; block_walk_next(source, walk, end, file->live);
+         before = *walk) {
+        bool is_chunk = walk->header.kind == BLOCK_CHUNK;
+        contents->marks_are_lost |= walk->skipped_bytes != before.skipped_bytes &&
+                                    walk->header.sequence != before.header.sequence + is_chunk;
+        if (take_block(file, source, with_data)) continue;
+        contents->damaged_bytes += block_bytes(&walk->header);
+        contents->marks_are_lost |= is_chunk && may_hold_marks(file, source);
+    }
     if (contents->ended && contents->walk.next < end) {
         contents->damaged_bytes += end - contents->walk.next;
         contents->walk.next = end;
     }
     logfile_release(file);
-    return source->status ? source->status : read_notes(file, first_chunk, false);
+    return source->status ? source->status : read_notes(file, first_chunk);
 }
 
 static bool load_own_block(block_source *source, uint64_t log_id, uint16_t kind, uint64_t offset,
@@ -404,7 +468,7 @@ warplog_status logfile_open(log_file *file) {
     status = wait_for_collector(file);
     if (!status) status = check_signature(file, source);
     if (status) return status;
-    if (take_index(file, source)) return read_notes(file, 0, false);
+    if (take_index(file, source)) return read_notes(file, 0);
     forget_contents(file);
     return source->status ? source->status : survey(file, false);
 }

@@ -16,6 +16,8 @@ typedef struct log_contents {
     note_ledger ledger;
     scope_set scopes;
     size_t scoped_chunks; // how many have been searched for marks
+    size_t round_start;   // the first of them after a settled block
+    bool marks_are_lost;  // perhaps, since the catalog's last chunk
     uint64_t damaged_bytes;
     bool verified;
     bool ended;

@@ -238,17 +238,22 @@ warplog_status store_let_go(store *from) {
 
 // ---- Recovering ----
 
+// Scopes that missing marks have cut short are written anew, since the copy has no gap to tell by.
 static warplog_status copy_sound_chunks(log_file *file, store *to) {
     const log_contents *contents = &file->contents;
     chunk_decoder *decoder = &file->reader->decoder;
-    warplog_status status = WARPLOG_OK;
+    warplog_status status = logfile_load_scopes(file);
+    bool renews_marks = contents->scopes.was_cut;
     int64_t last_ns = 0;
     for (size_t i = 0; i < contents->catalog.count && !status; ++i) {
         const chunk_entry *entry = &contents->catalog.chunks[i];
+        if (entry->last_ns > last_ns) last_ns = entry->last_ns;
+        if (renews_marks && entry->flags & CHUNK_HAS_SCOPES) continue;
         status = logfile_open_chunk(file, entry, decoder) ? copy_chunk(to, decoder)
                                                           : decoder->source.status;
-        if (entry->last_ns > last_ns) last_ns = entry->last_ns;
     }
+    if (!status && renews_marks)
+        status = scopes_replay(&contents->scopes, INT64_MIN, take_note, to);
     store_note damage = {.kind = (store_note_kind)WARPLOG_NOTE_DAMAGED,
                          .device = STORE_HOST,
                          .time_ns = last_ns,

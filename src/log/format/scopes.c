@@ -153,6 +153,22 @@ static store_note mark_of(const scope_set *set, uint32_t number, bool begins) {
                         .name = scope->name};
 }
 
+warplog_status scopes_cut(scope_set *set, int64_t time_ns) {
+    warplog_status status = WARPLOG_OK;
+    for (; set->first_uncut < set->count && !status; ++set->first_uncut) {
+        if (set->scopes[set->first_uncut].end_ns != INT64_MAX) continue;
+        // Each of these ends its owner's innermost, until the outermost, which comes first, is
+        // gone.
+        store_note end = mark_of(set, (uint32_t)set->first_uncut, true);
+        end.kind = STORE_NOTE_SCOPE_END;
+        end.time_ns = time_ns - 1;
+        while (!status && set->scopes[set->first_uncut].end_ns == INT64_MAX)
+            status = scopes_take(set, &end);
+        set->was_cut = true;
+    }
+    return status;
+}
+
 static warplog_status replay_track(const scope_set *set, const scope_track *track, int64_t since_ns,
                                    note_taker *take, void *context) {
     warplog_status status = WARPLOG_OK;

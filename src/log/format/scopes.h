@@ -11,6 +11,8 @@ typedef struct scope_set {
     warplog_scope *scopes;
     uint32_t *parents; // beside `scopes`
     size_t count, room, parent_room;
+    size_t first_uncut; // all before it have ended
+    bool was_cut;       // scopes_cut has ended one
     wlog_interned names, owners;
     struct scope_track *tracks; // beside `owners`
     size_t track_room;
@@ -22,6 +24,10 @@ typedef struct scope_set {
 } scope_set;
 
 note_taker scopes_take;
+
+// For where marks are missing: ends each open scope before `time_ns`, which is a time of the file,
+// or else at the latest mark of its thread or stream.
+warplog_status scopes_cut(scope_set *set, int64_t time_ns);
 
 // As warplog_group_scopes. Any number of threads can look at once.
 size_t scopes_around(const scope_set *set, int32_t device, uint32_t thread, int64_t time_ns,
