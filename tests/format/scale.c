@@ -70,14 +70,35 @@ static void chunks_that_overlap_beyond_memory_come_in_order(void **state) {
     warplog_reader_close(reader);
 }
 
+// Each verb must end with that `status`, in 256 MiB of address space and a little time.
+static void expect_within_the_cap(const char *status) {
+#ifndef __SANITIZE_ADDRESS__ // whose shadow memory fits no cap
+    shell_result ran =
+        shell("ulimit -v 262144; ulimit -t 20; for verb in cat info check stats last "
+              "'diff a.wlog'; do logdump $verb --threads 8 a.wlog >/dev/null; "
+              "case $? in %s) ;; *) echo $verb $?; esac; done",
+              status);
+    assert_string_equal(ran.out, "");
+    assert_null(strstr(ran.err, "memory"));
+#endif
+    (void)status;
+}
+
+static void a_sound_log_is_read_within_the_cap(void **state) {
+    (void)state;
+    sample_log *log = sample_open("a.wlog", NULL, 0);
+    sample_add_steps(log, 0, 3000000);
+    sample_close(log);
+    expect_within_the_cap("0");
+}
+
 // Appends a chunk with sound checksums, whose one part claims the given counts.
-static void put_claim(wlog_buffer *file, const warplog_site *site, const uint64_t claims[7]) {
+static void put_part(wlog_buffer *file, const void *description, size_t description_bytes,
+                     const uint64_t claims[7]) {
     static uint64_t sequence;
-    described_site *described;
-    assert_int_equal(description_of_site(site, &described), WARPLOG_OK);
     wlog_buffer summary = {0}, stored = {0}, data = {0};
     wlog_put_number(&summary, 1);
-    wlog_put_string(&summary, described->description, described->description_bytes);
+    wlog_put_string(&summary, description, description_bytes);
     wlog_put_signed(&summary, 0);
     for (int i = 0; i < 7; ++i) wlog_put_number(&summary, claims[i]);
     ZSTD_CCtx *zstd = block_compressor();
@@ -89,6 +110,12 @@ static void put_claim(wlog_buffer *file, const warplog_site *site, const uint64_
     ZSTD_freeCCtx(zstd);
     wlog_buffer_free(&summary);
     wlog_buffer_free(&stored);
+}
+
+static void put_claim(wlog_buffer *file, const warplog_site *site, const uint64_t claims[7]) {
+    described_site *described;
+    assert_int_equal(description_of_site(site, &described), WARPLOG_OK);
+    put_part(file, described->description, described->description_bytes, claims);
     free(described);
 }
 
@@ -106,8 +133,33 @@ static void huge_claims_are_damage(void **state) {
             assert_int_equal(read_steps(reader, NULL).count, 0);
             assert_int_equal(warplog_reader_state(reader), WARPLOG_STATE_DAMAGED);
             warplog_reader_close(reader);
+            expect_within_the_cap("3");
         }
     }
+}
+
+static size_t sites_of_nested_structs(int depth) {
+    static const char start[] = "event\0file\0\0\1\2\0\1", member[] = "m\0\0\0s\0\14\4\4\1\1",
+                      leaf[] = "i\0\0\0int\0\3\4\4\1\0";
+    wlog_buffer description = {0}, file = {0};
+    wlog_put(&description, start, sizeof start - 1);
+    while (depth--) wlog_put(&description, member, sizeof member - 1);
+    wlog_put(&description, leaf, sizeof leaf - 1);
+    put_part(&file, description.data, description.bytes, (uint64_t[7]){1, 1});
+    write_file("a.wlog", file.data, file.bytes);
+    wlog_buffer_free(&description);
+    wlog_buffer_free(&file);
+    warplog_reader *reader = open_log("a.wlog");
+    size_t count = warplog_reader_site_count(reader);
+    warplog_reader_close(reader);
+    return count;
+}
+
+static void endless_nesting_is_damage(void **state) {
+    (void)state;
+    assert_int_equal(sites_of_nested_structs(10), 1);
+    assert_int_equal(sites_of_nested_structs(20000), 0);
+    expect_within_the_cap("3");
 }
 
 static void endless_descriptions_are_refused(void **state) {
@@ -123,12 +175,16 @@ static void endless_descriptions_are_refused(void **state) {
     warplog_reader *reader;
     assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_UNSUPPORTED);
     assert_contains(warplog_last_error(), "sites need over 96 MiB");
+    expect_within_the_cap("2");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_thousand_files_need_few_descriptors),
         scratch_test(chunks_that_overlap_beyond_memory_come_in_order),
-        scratch_test(huge_claims_are_damage), scratch_test(endless_descriptions_are_refused)};
+        scratch_test(a_sound_log_is_read_within_the_cap),
+        scratch_test(endless_nesting_is_damage),
+        scratch_test(huge_claims_are_damage),
+        scratch_test(endless_descriptions_are_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,8 +2,10 @@
 #include "names.h"
 #include "options.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 const verb *const verbs[] = {&cat_verb,     &info_verb, &stats_verb,  &check_verb,
@@ -45,6 +47,10 @@ static void carry_on(int signal_number) {
 }
 
 int main(int argc, char **argv) {
+    // Each thread's own heap would take 64 MiB of a capped address space.
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "collect") == 0) return collect_main(argc - 1, argv + 1);
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = carry_on}, NULL);
