@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -84,6 +85,24 @@ static void opening_waits_for_a_dead_programs_collector(void **state) {
         assert_int_equal(read_steps(reader, NULL).last, 127999);
         warplog_reader_close(reader);
     }
+}
+
+static void opening_waits_for_a_killed_program_that_still_has_its_lock(void **state) {
+    (void)state;
+    pid_t program = fork();
+    while (!program) pause();
+    assert_true(program > 0);
+    sample_log *log = sample_open("a.wlog", &(store_identity){.pid = (uint32_t)program}, 0);
+    sample_add_steps(log, 0, 64000);
+    sample_settle(log);
+    kill(program, SIGKILL);
+    pthread_t collector;
+    assert_int_equal(pthread_create(&collector, NULL, finish_late, log), 0);
+    warplog_reader *reader = open_log("a.wlog");
+    pthread_join(collector, NULL);
+    waitpid(program, NULL, 0);
+    assert_int_equal(warplog_reader_state(reader), WARPLOG_STATE_CRASHED);
+    warplog_reader_close(reader);
 }
 
 static void keep_bounds_the_file_and_counts_what_it_lets_go(void **state) {
@@ -254,6 +273,7 @@ int main(void) {
         scratch_test(a_follower_sees_each_record_once_and_never_looks_back),
         scratch_test(a_follower_ends_when_the_collector_dies),
         scratch_test(opening_waits_for_a_dead_programs_collector),
+        scratch_test(opening_waits_for_a_killed_program_that_still_has_its_lock),
         scratch_test(keep_bounds_the_file_and_counts_what_it_lets_go),
         scratch_test(keep_follows_a_moved_file_and_spares_its_old_name),
         scratch_test(keep_can_be_told_to_let_no_more_go),

@@ -51,6 +51,21 @@ static void signals_keep_the_records(void **state) {
     }
 }
 
+// With SIGKILL, timeout kills itself too, and so does not wait for the program.
+static void timeout_leaves_a_finished_log(void **state) {
+    (void)state;
+    const char *const signals[] = {"INT", "KILL"};
+    for (int i = 0; i < 4; ++i) {
+        shell_result seen =
+            shell("rm -f progress; WARPLOG_OUT=run.wlog WARPLOG_KEEP=%s timeout -s %s 100 %s open "
+                  "for_ever & "
+                  "until [ -e progress ]; do sleep 0.001; done; kill -ALRM $!; wait; "
+                  "logdump info --json run.wlog",
+                  i / 2 ? "1M" : "all", signals[i % 2], program);
+        assert_contains(seen.out, "\"state\":\"crashed\"");
+    }
+}
+
 static void leaving_without_close_loses_nothing(void **state) {
     (void)state;
     outcome log = assert_kept("open burst=5000 wait exit=7", WARPLOG_STATE_CLOSED, 5000);
@@ -144,6 +159,7 @@ int main(void) {
         scratch_test(a_fault_and_then_abort_keeps_the_records),
         scratch_test(a_failed_assertion_is_logged_before_it_traps),
         scratch_test(signals_keep_the_records),
+        scratch_test(timeout_leaves_a_finished_log),
         scratch_test(leaving_without_close_loses_nothing),
         scratch_test(close_waits_for_the_writers),
         scratch_test(a_reset_device_keeps_its_records_and_can_log_again),

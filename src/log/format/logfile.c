@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@ enum {
     WAIT_STEP_MS = 2,
     WAIT_FOR_PROGRESS_MS = 10000,
     WAIT_FOR_PROXY_MS = 500,
+    WAIT_FOR_DEATH_MS = 3000,
     // Real notes and marks each cost some of the file, since their times differ.
     NOTES_BASE = 1 << 22,
     NOTES_FOR_A_FILE_BYTE = 8,
@@ -404,9 +406,33 @@ static bool take_replacement(log_file *file) {
     return true;
 }
 
+// A killed program keeps its lock until the kernel has taken it apart, and whoever started it may
+// be gone sooner: `timeout -s KILL` kills itself too.
+static bool is_dying(uint32_t pid) {
+    enum { WAS_SIGNALLED = 0x400 }; // the kernel's PF_SIGNALED
+    char path[32], text[1024] = "";
+    snprintf(path, sizeof path, "/proc/%u/stat", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    const char *at = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(fd);
+    if (!at || strlen(at) < 3) return false;
+    // Numbered as in proc(5).
+    unsigned long long fields[32] = {0};
+    char *next = (char *)at + 3;
+    for (int field = 4; field < 32; ++field) fields[field] = strtoull(next, &next, 10);
+    return fields[9] & WAS_SIGNALLED || fields[31] >> (SIGKILL - 1) & 1 ||
+           (at[2] == 'Z' && fields[20] <= 1);
+}
+
 // A rewritten file has the program's lock by proxy, which outlasts the program by a moment.
 static bool program_is_there(const log_file *file) {
     if (!store_lock_is_held(file->fd, STORE_LOCK_PROGRAM)) return false;
+    // Not for long: the log may be from elsewhere, and its pid another process's here.
+    if (file->reader->dying_ms < WAIT_FOR_DEATH_MS && is_dying(file->identity.pid)) {
+        file->reader->dying_ms += WAIT_STEP_MS;
+        return false;
+    }
     return !(file->head_flags & HEAD_REWRITTEN) || file->reader->waited_ms >= WAIT_FOR_PROXY_MS ||
            kill((pid_t)(file->identity.pid & INT32_MAX), 0) == 0 || errno != ESRCH;
 }

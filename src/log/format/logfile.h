@@ -49,6 +49,7 @@ struct warplog_reader {
     bool clock_is_set;
     int64_t opened_unix_ns;
     int64_t waited_ms; // for collectors, since one last made progress
+    int64_t dying_ms;  // spent waiting for killed programs to let go of their locks
 
     pthread_mutex_t lock; // for descriptors and damage, while several threads read
     bool found_damage;    // since it was last summed up
