@@ -220,6 +220,17 @@ static void what_follows_the_stop_does_not_push_out_its_cause(void **state) {
     assert_int_equal(count_event("run.wlog", "odd"), 1);
 }
 
+// The lead-up is in a quiet shard, and the others hold a backlog of what came long after.
+static void a_later_backlog_does_not_push_out_the_lead_up(void **state) {
+    (void)state;
+    run("WARPLOG_KEEP=256K WARPLOG_STOP_ON=error",
+        "open burst=256 flush signal_collector=19 levels=100 error wait sleep=5 burst=204800 wait "
+        "signal_collector=18 close");
+    assert_true(read_outcome("run.wlog").unbroken >= 256);
+    assert_int_equal(count_event("run.wlog", "alarm"), 100);
+    assert_int_equal(count_event("run.wlog", "odd"), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(waiting_delivers_every_record_once),
@@ -233,6 +244,7 @@ int main(void) {
         scratch_test(positions_pass_four_gigabytes),
         scratch_test(a_flight_recorder_keeps_the_newest),
         scratch_test(stopping_keeps_the_lead_up),
+        scratch_test(a_later_backlog_does_not_push_out_the_lead_up),
         scratch_test(a_backlog_does_not_push_out_the_last_record),
         scratch_test(what_follows_the_stop_does_not_push_out_its_cause)};
     return can_run() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;

@@ -32,24 +32,29 @@ static uint64_t writable_backlog(const collected_ring *ring, uint32_t shard) {
     return backlog < ring->layout.shard_bytes ? backlog : ring->layout.shard_bytes;
 }
 
-// A flight recorder lets go of what it stored first. So while it works off a backlog, a quiet shard
-// must not get ahead of the busy ones, whose older records would push out its newest.
-static void hold_quiet_shards_back(size_t count) {
-    uint64_t fullest = 0;
+// A flight recorder lets go of what it stored first. So while it works off a backlog, quiet shards
+// keep to the time of the busy ones: ahead, their newest records would be pushed out by older ones,
+// and behind, a cause for WARPLOG_STOP_ON would be met after its lead-up had gone.
+static void pace_quiet_shards(size_t count, uint64_t budget) {
+    uint64_t busy_bytes = 0, quiet_count = 0;
     int64_t reached_ns = INT64_MAX;
     for (const shard_task *task = tasks; task < tasks + count; ++task) {
-        uint64_t bytes = writable_backlog(task->ring, task->shard);
-        if (bytes > fullest) fullest = bytes;
+        uint64_t half = writable_backlog(task->ring, task->shard) / 2;
+        if (half > busy_bytes) busy_bytes = half;
     }
-    for (shard_task *task = tasks; task < tasks + count; ++task) {
+    for (const shard_task *task = tasks; task < tasks + count; ++task) {
         const ring_shard *state = &task->ring->shards[task->shard];
-        bool is_busy = writable_backlog(task->ring, task->shard) >= fullest / 2;
-        if (is_busy && !state->blocked_since_ns && state->latest_ns < reached_ns)
+        if (writable_backlog(task->ring, task->shard) < busy_bytes)
+            quiet_count += 1;
+        else if (!state->blocked_since_ns && state->latest_ns < reached_ns)
             reached_ns = state->latest_ns;
     }
-    for (shard_task *task = tasks; task < tasks + count; ++task)
-        if (writable_backlog(task->ring, task->shard) < fullest / 2 && !task->ring->sweeping)
-            task->until_ns = reached_ns;
+    for (shard_task *task = tasks; quiet_count && task < tasks + count; ++task) {
+        if (writable_backlog(task->ring, task->shard) >= busy_bytes || task->ring->sweeping)
+            continue;
+        task->until += budget / quiet_count;
+        task->until_ns = reached_ns;
+    }
 }
 
 // Each shard gives the same share of its backlog, so that a round covers about one span of time.
@@ -57,8 +62,10 @@ static void hold_quiet_shards_back(size_t count) {
 static uint64_t drain(collection *all) {
     uint64_t total = 0, taken = 0, budget = ROUND_BYTES;
     size_t count = 0;
-    // What a flight recorder lets go, it lets go in whole rounds.
-    if (all->start.keep_bytes && all->start.keep_bytes < budget) budget = all->start.keep_bytes;
+    // What a flight recorder lets go, it lets go in whole rounds. One that is past a cause to stop
+    // must leave room for the lead-up.
+    uint64_t keep_bytes = all->start.keep_bytes / (all->start.stop_on ? 2 : 1);
+    if (keep_bytes && keep_bytes < budget) budget = keep_bytes;
     FOR_EACH_SHARD (all, ring, shard) total += writable_backlog(ring, shard);
     FOR_EACH_SHARD (all, ring, shard) {
         uint64_t bytes = writable_backlog(ring, shard);
@@ -67,7 +74,7 @@ static uint64_t drain(collection *all) {
         tasks[count++] = (shard_task){ring, shard, ring->shards[shard].tail + bytes, INT64_MAX};
         taken -= ring->shards[shard].tail;
     }
-    if (all->start.keep_bytes && total > budget) hold_quiet_shards_back(count);
+    if (keep_bytes && total > budget) pace_quiet_shards(count, budget);
     pool_run(all, tasks, count, total);
     for (size_t i = 0; i < count; ++i) taken += tasks[i].ring->shards[tasks[i].shard].tail;
     return taken;
