@@ -30,6 +30,30 @@ static void untidy_files_give_the_same_matrix(void **state) {
     }
 }
 
+// A pipe has no size, so the reader's room must grow.
+static void indices_of_any_length_come_through_a_pipe(void **state) {
+    (void)state;
+    enum { COUNT = 3000, COLS = 12345678 };
+    FILE *file = fopen("A.mtx", "w");
+    assert_non_null(file);
+    fprintf(file, "%s%d %d %d\n", BANNER, COUNT, COLS, COUNT);
+    for (int i = 0; i < COUNT; ++i) fprintf(file, "%0*d %d %d\n", i % 11, i + 1, COLS >> i % 24, i);
+    assert_int_equal(fclose(file), 0);
+    FILE *pipe = popen("cat A.mtx", "r");
+    assert_non_null(pipe);
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", fileno(pipe));
+    warplog_csr *a;
+    assert_ok(warplog_csr_read(context, "A", path, WARPLOG_F64, &a));
+    assert_int_equal(pclose(pipe), 0);
+    warplog_sparse_view view = warplog_csr_view(keep(a));
+    warplog_view columns = fetch(view.columns), values = fetch(view.values);
+    for (int i = 0; i < COUNT; ++i) {
+        assert_same(get(columns, i), (COLS >> i % 24) - 1);
+        assert_same(get(values, i), i);
+    }
+}
+
 static void malformed_files_name_their_line(void **state) {
     (void)state;
     const char *const cases[][2] = {
@@ -98,6 +122,7 @@ static void written_files_read_back_exactly(void **state) {
 
 int market_tests(void) {
     const struct CMUnitTest tests[] = {fixture_test(untidy_files_give_the_same_matrix),
+                                       fixture_test(indices_of_any_length_come_through_a_pipe),
                                        fixture_test(malformed_files_name_their_line),
                                        fixture_test(written_files_read_back_exactly)};
     return cmocka_run_group_tests_name("Matrix Market", tests, NULL, NULL);

@@ -206,7 +206,10 @@ static void check_cursor(warplog_reader *reader, const warplog_query *query, uin
     while (!warplog_cursor_ended(cursor)) {
         warplog_record record;
         if (random_below(seed, 50)) {
-            if (warplog_cursor_next(cursor, &record)) expect_next(query, &at, &record);
+            if (!warplog_cursor_next(cursor, &record)) continue;
+            expect_next(query, &at, &record);
+            warplog_record found = warplog_batch_record(record.batch, record.row);
+            assert_true(found.group->order == record.group->order && found.lane == record.lane);
             continue;
         }
         const warplog_group *const *groups;

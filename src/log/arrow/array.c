@@ -5,7 +5,7 @@
 #include <string.h>
 #include <warplog/detail/frame.h>
 
-enum { WIDEN_AT_ONCE = 256 };
+enum { WIDEN_AT_ONCE = 256, FETCH_AHEAD_BYTES = 128 };
 
 // ---- Shapes ----
 
@@ -218,10 +218,13 @@ static inline void gather(char *to, uint32_t field, const warplog_group *const *
         const warplog_group *group = *groups;
         const char *from =
             (const char *)group->batch->columns[field].data + group->first_row * bytes;
-        if (group->rows == 1)
+        if (group->rows == 1) {
+            // Batches take turns, which is more than the hardware's prefetcher follows.
+            __builtin_prefetch((const void *)((uintptr_t)from + FETCH_AHEAD_BYTES));
             memcpy(to, from, bytes);
-        else
+        } else {
             memcpy(to, from, group->rows * bytes);
+        }
         to += group->rows * bytes;
     }
 }

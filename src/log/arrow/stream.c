@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <log/format/batch.h>
 #include <warplog/detail/frame.h>
 
 #include "array.h"
@@ -12,6 +13,8 @@ enum {
     BATCH_ROWS = 1 << 14,
     BATCH_BYTES = 16 << 20, // for values of fixed size, and again for messages
     RUN_MAX_ROWS = 1024,
+    RUN_MAX_GROUPS = 256, // so that they stay in the cache from column to column
+    FETCH_AHEAD = 32,
     MAX_COLUMNS = 4096,
     MAX_ROW_BYTES = 512 << 10
 };
@@ -278,10 +281,13 @@ static void add_messages(log_stream *stream, const warplog_group *group, size_t 
 // The next groups that are of one site. One with a message stands alone, since that can be long.
 static group_run next_run(const warplog_group *const *groups, size_t most) {
     const warplog_site *site = groups[0]->batch->site;
-    group_run run = {groups, 1, groups[0]->rows};
-    while (run.count < most && run.rows <= RUN_MAX_ROWS - 32 && !*site->message &&
-           groups[run.count]->batch->site == site)
+    size_t limit = *site->message ? 1 : most < RUN_MAX_GROUPS ? most : RUN_MAX_GROUPS;
+    group_run run = {groups, 0, 0};
+    while (run.count < limit && run.rows <= RUN_MAX_ROWS - 32 &&
+           groups[run.count]->batch->site == site) {
+        if (run.count + FETCH_AHEAD < most) fetch_group(groups[run.count + FETCH_AHEAD]);
         run.rows += groups[run.count++]->rows;
+    }
     return run;
 }
 
@@ -308,40 +314,52 @@ static inline void repeat(void *to, size_t row, const void *item, size_t bytes, 
         memcpy((char *)to + (row + i) * bytes, item, bytes);
 }
 
-static inline void put_origin(const log_stream *stream, void *const to[ORIGIN_COLUMNS],
-                              const warplog_group *group, size_t row, size_t rows) {
+static inline void put_origin(void *const to[ORIGIN_COLUMNS], const warplog_group *group,
+                              size_t row, size_t rows) {
     const warplog_batch *batch = group->batch;
-    for (int i = 0; i < DICTIONARIES; ++i)
-        repeat(to[i], row, &(uint32_t){stream->sites[batch->site_index].entries[i]}, 4, rows);
     repeat(to[TIME], row, &(int64_t){group->time_ns}, 8, rows);
-    repeat(to[LINE], row, &(uint32_t){batch->site->line}, 4, rows);
     repeat(to[RANK], row, &(uint32_t){batch->file->rank}, 4, rows);
     repeat(to[DEVICE], row, &(int32_t){batch->device}, 4, rows);
     repeat(to[LAUNCH], row, &(uint64_t){group->launch}, 8, rows);
     repeat(to[BLOCK], row, &(uint64_t){warplog_group_block(group)}, 8, rows);
     uint32_t *thread = (uint32_t *)to[THREAD] + row;
     uint32_t first = batch->device == WARPLOG_HOST ? group->block_x : group->warp * 32u;
-    for (uint32_t left = group->lanes; left; left &= left - 1)
+    for (uint32_t left = group->lanes; left; left = rows == 1 ? 0 : left & (left - 1))
         *thread++ = first + (uint32_t)__builtin_ctz(left);
 }
 
-static void add_origins(log_stream *stream, size_t group_count, size_t rows) {
-    array_builder *columns = stream->table.children;
-    void *to[ORIGIN_COLUMNS];
-    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
-        wlog_room(&columns[i].values, (rows + 32) * columns[i].item_bytes);
-        to[i] = wlog_extend(&columns[i].values, rows * columns[i].item_bytes);
-        columns[i].length = rows;
-        if (!to[i]) return;
-    }
-    for (size_t i = 0, row = 0; i < group_count; row += stream->groups[i++]->rows) {
-        const warplog_group *group = stream->groups[i];
-        if (group->rows == 1)
-            put_origin(stream, to, group, row, 1);
+static inline void fill(uint32_t *to, uint32_t word, size_t count) {
+    for (size_t i = 0; i < count; ++i) to[i] = word;
+}
+
+static void add_origins(const log_stream *stream, void *const to[ORIGIN_COLUMNS], group_run run,
+                        size_t row) {
+    const warplog_batch *batch = run.groups[0]->batch;
+    for (int i = 0; i < DICTIONARIES; ++i)
+        fill((uint32_t *)to[i] + row, stream->sites[batch->site_index].entries[i], run.rows);
+    fill((uint32_t *)to[LINE] + row, batch->site->line, run.rows);
+    for (size_t i = 0; i < run.count; row += run.groups[i++]->rows) {
+        if (run.groups[i]->rows == 1)
+            put_origin(to, run.groups[i], row, 1);
         else
-            put_origin(stream, to, group, row, 32);
-        for (int j = DEVICE; group->batch->device == WARPLOG_HOST && j <= BLOCK; ++j)
-            array_set_null(&columns[j], row, group->rows);
+            put_origin(to, run.groups[i], row, 32);
+    }
+}
+
+// Takes the rows that were written to the origin columns' room. The host's have no device, launch
+// or block.
+static void end_origins(log_stream *stream, size_t rows) {
+    array_builder *columns = stream->table.children;
+    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
+        columns[i].values.bytes = rows * columns[i].item_bytes;
+        columns[i].length = rows;
+    }
+    const int32_t *devices = (const int32_t *)columns[DEVICE].values.data;
+    for (size_t first = 0, end = 0; end < rows; first = end) {
+        while (first < rows && devices[first] != WARPLOG_HOST) first += 1;
+        for (end = first; end < rows && devices[end] == WARPLOG_HOST;) end += 1;
+        for (int i = DEVICE; i <= BLOCK && first < end; ++i)
+            array_set_null(&columns[i], first, end - first);
     }
 }
 
@@ -372,15 +390,24 @@ static int get_next(struct ArrowArrayStream *self, struct ArrowArray *batch) {
         stream->group_count =
             warplog_cursor_next_groups(stream->cursor, most_rows, &stream->groups);
     if (!stream->group_count) return end_stream(stream);
+    // The last group may run 31 rows over, and a group is written as 32.
+    void *origins[ORIGIN_COLUMNS];
+    size_t room =
+        (32 * stream->group_count < most_rows ? 32 * stream->group_count : most_rows) + 64;
+    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
+        origins[i] = wlog_room(&table->children[i].values, room * origin_columns[i].bytes);
+        if (!origins[i]) return fail_stream(stream, wlog_no_memory());
+    }
     size_t count = 0, rows = 0;
     while (count < stream->group_count &&
            table->children[stream->message].values.bytes < BATCH_BYTES) {
         group_run run = next_run(stream->groups + count, stream->group_count - count);
         add_values(stream, run, rows);
+        add_origins(stream, origins, run, rows);
         count += run.count;
         rows += run.rows;
     }
-    add_origins(stream, count, rows);
+    end_origins(stream, rows);
     stream->groups += count;
     stream->group_count -= count;
     for (size_t i = ORIGIN_COLUMNS; i < table->child_count; ++i)

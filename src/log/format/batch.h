@@ -7,6 +7,12 @@
 
 enum { BATCH_GROUP_BYTES = 80 }; // a group, and its place in a merge
 
+// Starts to load a group, which may lie across two cache lines.
+static inline void fetch_group(const warplog_group *group) {
+    __builtin_prefetch(group);
+    __builtin_prefetch(&group->rows);
+}
+
 // Sets keep[row] to `value` for a group's rows.
 void batch_mark_group(uint8_t *keep, const warplog_group *group, bool value);
 uint32_t batch_count_kept(const warplog_batch *batch, const uint8_t *keep);

@@ -1,9 +1,10 @@
 // Records in time order: from the start or the tail, and on through what live files gain.
 #include <stdlib.h>
 
+#include "batch.h"
 #include "merge.h"
 
-enum { AHEAD_ROWS = 256, AHEAD_MAX_GROUPS = 1 << 18 };
+enum { FETCH_AHEAD = 16, AHEAD_ROWS = 1024, AHEAD_MAX_GROUPS = 1 << 18 };
 
 // How far one file's chunks have been handed to the merge.
 typedef struct file_position {
@@ -170,6 +171,8 @@ bool warplog_cursor_next(warplog_cursor *cursor, warplog_record *record) {
     const warplog_group *group = cursor->group;
     if (!lanes) {
         if (cursor->next == cursor->count && !merge_ahead(cursor, AHEAD_ROWS)) return false;
+        if (cursor->next + FETCH_AHEAD < cursor->count)
+            fetch_group(cursor->ahead[cursor->next + FETCH_AHEAD]);
         cursor->group = group = cursor->ahead[cursor->next++];
         lanes = group->lanes;
         row = group->first_row;

@@ -11,7 +11,7 @@ enum {
     HELD_MAX_BYTES = 208 << 20, // for chunks that cannot be sliced finely enough
     WAVE_MAX_CHUNKS = 512,
     MAX_THREADS = 16,
-    PREFETCH_GROUPS = 4
+    PREFETCH_GROUPS = 32
 };
 
 typedef struct heap_item {
@@ -87,7 +87,7 @@ static inline void replace_top(group_merge *merge, heap_item item) {
 
 static heap_item item_of(const group_merge *merge, chunk_slice *slice) {
     uint64_t turn = (uint64_t)slice->request.chunk->file->shown.index << (64 - CHUNK_ORDER_BITS) |
-                    slice->next->group->order >> CHUNK_ORDER_BITS;
+                    slice->groups->order >> CHUNK_ORDER_BITS;
     return (heap_item){slice->next->time_ns, turn ^ (uint64_t)merge->flip, slice};
 }
 
@@ -173,7 +173,7 @@ static warplog_status enter_wave(group_merge *merge) {
 static warplog_status leave_slice(group_merge *merge) {
     chunk_slice *slice = merge->heap[0].slice, *next = NULL;
     slice_request request = slice->request;
-    request.first = key_of_group(slice->end[-1].group, merge->flip);
+    request.first = key_of_group(&slice->groups[slice->end[-1].number], merge->flip);
     request.after_first = true;
     retire(merge, slice);
     warplog_status status =
@@ -203,16 +203,19 @@ size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room,
             continue;
         }
         heap_item top = merge->heap[0];
-        const timed_group *next = top.slice->next++;
-        groups[count++] = next->group;
-        taken_rows += next->group->rows;
-        if (++next == top.slice->end) {
+        const timed_group *next = top.slice->next, *end = top.slice->end;
+        const warplog_group *own = top.slice->groups;
+        // Many slices are read by turns, which is more than the hardware's prefetcher follows.
+        __builtin_prefetch(end - next > PREFETCH_GROUPS ? next + PREFETCH_GROUPS : next);
+        do {
+            groups[count++] = own + next->number;
+            taken_rows += next->rows;
+        } while (++next < end && next->time_ns == top.time_ns && count < room && taken_rows < rows);
+        top.slice->next = next;
+        if (next == end) {
             merge->status = leave_slice(merge);
             continue;
         }
-        __builtin_prefetch(
-            &next[top.slice->end - next > PREFETCH_GROUPS ? PREFETCH_GROUPS : 0].group->rows);
-        if (next->time_ns == top.time_ns) continue;
         top.time_ns = next->time_ns;
         replace_top(merge, top);
     }

@@ -1,4 +1,5 @@
-// A slice is a run of one chunk's matching groups, sorted, in memory of its own.
+// A slice is a run of one chunk's matching groups, sorted, in memory of its own. Its batches hold
+// their rows in that order.
 #ifndef WARPLOG_FORMAT_SLICE_H
 #define WARPLOG_FORMAT_SLICE_H
 
@@ -16,9 +17,11 @@ static inline group_key key_of_group(const warplog_group *group, int64_t flip) {
                        group->batch->file->index ^ (uint32_t)flip};
 }
 
+// All that a merge needs of a group, so that it does not wait for the group's memory.
 typedef struct timed_group {
-    int64_t time_ns; // flipped, and here so that a merge does not wait for the group's memory
-    const warplog_group *group;
+    int64_t time_ns; // flipped
+    uint32_t number; // among the slice's groups
+    uint32_t rows;
 } timed_group;
 
 typedef struct slice_request {
@@ -33,6 +36,7 @@ typedef struct slice_request {
 typedef struct chunk_slice {
     wlog_arena arena; // which holds this struct too
     slice_request request;
+    const warplog_group *groups;
     const timed_group *next, *end;
     bool is_last;
     struct chunk_slice *retired_before;
