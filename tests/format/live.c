@@ -90,7 +90,7 @@ static void opening_waits_for_a_dead_programs_collector(void **state) {
 static void opening_waits_for_a_killed_program_that_still_has_its_lock(void **state) {
     (void)state;
     pid_t program = fork();
-    while (!program) pause();
+    if (!program) _exit(pause());
     assert_true(program > 0);
     sample_log *log = sample_open("a.wlog", &(store_identity){.pid = (uint32_t)program}, 0);
     sample_add_steps(log, 0, 64000);
