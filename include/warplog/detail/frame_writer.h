@@ -50,7 +50,7 @@ WARPLOG_WRITER warplog_frame warplog_frame_of(warplog_u32 lanes, warplog_u32 col
 WARPLOG_WRITER warplog_frame warplog_frame_plan(warplog_u32 pending, warplog_u32 columns,
                                                 warplog_u32 spill_words) {
     warplog_u32 rank = warplog_count_lanes(pending & warplog_lanes_below());
-    warplog_u32 before = warplog_sum_among(pending, pending & warplog_lanes_below(), spill_words);
+    warplog_u32 before = warplog_sum_below(pending, spill_words);
     int fits =
         warplog_frame_bytes((rank + 1) * columns + before + spill_words) <= WARPLOG_FRAME_MAX_BYTES;
     warplog_frame frame = warplog_frame_of(warplog_vote(pending, fits), columns);
@@ -93,22 +93,45 @@ WARPLOG_WRITER warplog_u32 warplog_last_word(const unsigned char *data, warplog_
     return data[0] | (bytes > 1 ? data[1] << 8 : 0) | (bytes > 2 ? data[2] << 16 : 0);
 }
 
+// Copies every `stride`th of the `words` at `data`, from the one numbered `at`, to those from
+// `first`.
+WARPLOG_WRITER void warplog_frame_put_words(warplog_frame *frame, warplog_u32 first,
+                                            const unsigned char *data, warplog_u32 words,
+                                            warplog_u32 at, warplog_u32 stride) {
+    enum { BATCH = 4 }; // read together, so that the loads overlap
+    WARPLOG_ROLLED
+    for (; at + (BATCH - 1) * stride < words && (warplog_u64)data % 4 == 0; at += BATCH * stride) {
+        warplog_u32 batch[BATCH];
+        for (warplog_u32 i = 0; i < BATCH; ++i)
+            memcpy(&batch[i], __builtin_assume_aligned(data + 4 * (at + i * stride), 4), 4);
+        for (warplog_u32 i = 0; i < BATCH; ++i)
+            warplog_frame_put(frame, first + at + i * stride, batch[i]);
+    }
+    WARPLOG_ROLLED
+    for (; at < words; at += stride)
+        warplog_frame_put(frame, first + at, warplog_read_word(data + 4 * at));
+}
+
+// All the frame's lanes call this together. Where each stores its own value, every word is a write
+// of its own to the L2 cache. So they take long values one at a time, side by side, if they can all
+// read them.
 WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 column,
                                             const warplog_spill *spill) {
     warplog_frame_put_column(frame, column, spill->bytes);
     warplog_frame_put_column(frame, column + 1, (warplog_u32)spill->count);
     warplog_frame_put_column(frame, column + 2, (warplog_u32)(spill->count >> 32));
-    warplog_u32 words = spill->bytes / 4, first = frame->spill_word;
-    warplog_u32 i = 0;
+    warplog_u32 words = spill->bytes / 4, first = frame->spill_word, lanes = frame->lanes;
+    int together = frame->lane_count > 1 &&
+                   warplog_lane_sum(lanes, words) >= 8 * frame->lane_count &&
+                   !warplog_vote(lanes, words && warplog_is_private(spill->data));
+    warplog_join_lanes(lanes); // a lane may have only just stored its value
     WARPLOG_ROLLED
-    for (; (warplog_u64)spill->data % 4 == 0 && i + 8 <= words; i += 8) {
-        warplog_u32 batch[8]; // read together, so that the loads overlap
-        memcpy(batch, __builtin_assume_aligned(spill->data + 4 * i, 4), sizeof batch);
-        for (warplog_u32 j = 0; j < 8; ++j) warplog_frame_put(frame, first + i + j, batch[j]);
+    for (warplog_u32 left = together ? lanes : warplog_lanes_below() + 1; left; left &= left - 1) {
+        warplog_u32 place = warplog_from_lowest(lanes, left, first | words << 16);
+        warplog_frame_put_words(frame, place & 0xffff,
+                                warplog_pointer_from_lowest(lanes, left, spill->data), place >> 16,
+                                together ? frame->rank : 0, together ? frame->lane_count : 1);
     }
-    WARPLOG_ROLLED
-    for (; i < words; ++i)
-        warplog_frame_put(frame, first + i, warplog_read_word(spill->data + 4 * i));
     if (spill->bytes % 4)
         warplog_frame_put(frame, first + words,
                           warplog_last_word(spill->data + 4 * words, spill->bytes % 4));

@@ -46,6 +46,16 @@ WARPLOG_WRITER warplog_u32 warplog_from_lowest(warplog_u32 lanes, warplog_u32 am
     return __shfl_sync(lanes, value, __ffs(among) - 1);
 }
 
+WARPLOG_WRITER const unsigned char *
+warplog_pointer_from_lowest(warplog_u32 lanes, warplog_u32 among, const unsigned char *pointer) {
+    return (const unsigned char *)__shfl_sync(lanes, (warplog_u64)pointer, __ffs(among) - 1);
+}
+
+// Whether another lane could read something else at this address.
+WARPLOG_WRITER int warplog_is_private(const void *pointer) {
+    return !__isGlobal(pointer) && !__isShared(pointer);
+}
+
 WARPLOG_WRITER void warplog_join_lanes(warplog_u32 lanes) {
     __syncwarp(lanes);
 }
@@ -60,6 +70,18 @@ WARPLOG_WRITER warplog_u32 warplog_sum_among(warplog_u32 lanes, warplog_u32 amon
         sum += among & left & (0 - left) ? term : 0;
     }
     return sum;
+}
+
+// The sum of `value` over the `lanes` below this one.
+WARPLOG_WRITER warplog_u32 warplog_sum_below(warplog_u32 lanes, warplog_u32 value) {
+    if (lanes != ~0u) return warplog_sum_among(lanes, lanes & warplog_lanes_below(), value);
+    warplog_u32 sum = value;
+    WARPLOG_ROLLED
+    for (warplog_u32 reach = 1; reach < 32; reach *= 2) {
+        warplog_u32 lower = __shfl_up_sync(~0u, sum, reach);
+        sum += warplog_own_lane() >> reach ? lower : 0;
+    }
+    return sum - value;
 }
 
 WARPLOG_WRITER warplog_u32 warplog_lane_sum(warplog_u32 lanes, warplog_u32 value) {
@@ -207,8 +229,10 @@ extern _Thread_local warplog_host_thread warplog_this_thread __attribute__((visi
 #define warplog_count_lanes(lanes) (lanes)
 #define warplog_vote(lanes, yes) ((warplog_u32)((yes) != 0))
 #define warplog_from_lowest(lanes, among, value) (value)
+#define warplog_pointer_from_lowest(lanes, among, pointer) (pointer)
+#define warplog_is_private(pointer) 1
 #define warplog_join_lanes(lanes) ((void)0)
-#define warplog_sum_among(lanes, among, value) ((among) ? (value) : 0)
+#define warplog_sum_below(lanes, value) 0u
 #define warplog_lane_sum(lanes, value) (value)
 #define warplog_shard_choice() warplog_this_thread.shard_choice
 #define warplog_block_is_kept(ring) 1
