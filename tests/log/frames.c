@@ -1,0 +1,91 @@
+// The collector's checks of a warp's frame, which a host thread, with its one lane, cannot reach.
+#include <string.h>
+#include <support/shell.h>
+#include <warplog/detail/description.h>
+#include <warplog/warplog.h>
+
+#include "log/collector/frame.h"
+
+typedef struct padded {
+    char tag;
+    double value;
+    short last;
+} padded;
+WARPLOG_DESCRIBE(padded, tag, value, last);
+
+static struct {
+    warplog_frame_header header;
+    uint32_t words[WARPLOG_FRAME_MAX_BYTES / 4];
+} frame;
+
+static collected_site *site_of(const warplog_field *fields, uint32_t count) {
+    unsigned char form[1024];
+    warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, count, fields};
+    collected_site *made;
+    assert_int_equal(site_create(form, warplog_describe_for_ring(form, "", &site).bytes, &made), 0);
+    return made;
+}
+
+static void start_frame(uint32_t lanes, uint32_t words) {
+    frame.header =
+        (warplog_frame_header){.lanes = UINT32_MAX << (32 - lanes), .site_words = words << 16};
+}
+
+static void padding_is_zeroed_in_every_lane(void **state) {
+    (void)state;
+    static const uint32_t kept[] = {~0u, 0xff, 0, ~0u, ~0u, 0xffff, 0};
+    const warplog_field fields[] = {*WARPLOG_DESCRIPTOR(int), *WARPLOG_STRUCT_DESCRIPTOR(padded)};
+    collected_site *site = site_of(fields, 2);
+    for (uint32_t lanes = 1; lanes <= 32; ++lanes) {
+        memset(frame.words, 0xff, sizeof frame.words);
+        start_frame(lanes, 7 * lanes);
+        assert_true(frame_fits(&frame.header, site));
+        frame_scrub(&frame.header, site);
+        for (uint32_t i = 0; i < 8 * lanes; ++i)
+            assert_int_equal(frame.words[i], i < 7 * lanes ? kept[i / lanes] : ~0u);
+    }
+    site_destroy(site);
+}
+
+// Whether a frame of two arrays of doubles fits, when each lane has one element in each, but for
+// one lane.
+static bool fits_with(const collected_site *site, uint32_t odd_lane, uint32_t bytes, uint64_t count,
+                      uint32_t second_bytes) {
+    uint32_t words = 6 * 32;
+    for (uint32_t lane = 0; lane < 32; ++lane) {
+        const uint32_t usual[] = {8, 1, 0, 8, 1, 0};
+        const uint32_t odd[] = {bytes,        (uint32_t)count,  (uint32_t)(count >> 32),
+                                second_bytes, second_bytes / 8, 0};
+        const uint32_t *own = lane == odd_lane ? odd : usual;
+        for (uint32_t column = 0; column < 6; ++column)
+            frame.words[32 * column + lane] = own[column];
+        words += (own[0] + 3) / 4 + (own[3] + 3) / 4;
+    }
+    start_frame(32, words);
+    return frame_fits(&frame.header, site);
+}
+
+static void one_lane_with_an_unsound_array_spoils_its_frame(void **state) {
+    (void)state;
+    warplog_field fields[] = {*WARPLOG_DESCRIPTOR(double[1]), *WARPLOG_DESCRIPTOR(double[1])};
+    fields[0].extent[0] = fields[1].extent[0] = WARPLOG_RUN_TIME_COUNT;
+    collected_site *site = site_of(fields, 2);
+    for (uint32_t lane = 0; lane < 32; ++lane) {
+        assert_true(fits_with(site, lane, 24, 3, 8));
+        assert_true(fits_with(site, lane, 24, 1ull << 32, 8)); // cut
+        assert_true(fits_with(site, lane, 16 << 10, 2 << 10, 16 << 10));
+        assert_false(fits_with(site, lane, 16 << 10, 2 << 10, (16 << 10) + 8));
+        assert_false(fits_with(site, lane, 24, 2, 8));
+        assert_false(fits_with(site, lane, 20, 3, 8));
+        assert_false(fits_with(site, lane, 8, WARPLOG_NULL_TEXT_COUNT, 8));
+        assert_false(fits_with(site, lane, ~0u - 7, ~0u / 8, 8));
+    }
+    site_destroy(site);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(padding_is_zeroed_in_every_lane),
+        cmocka_unit_test(one_lane_with_an_unsound_array_spoils_its_frame)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
