@@ -118,6 +118,7 @@ static double time_storing(const workload *work, int fd, long builders) {
         table_require(
             !store_open(dup(fd), "bench.wlog", &(store_identity){.log_id = 1}, 0, &job.to),
             "cannot open the store");
+        if (builders > 1) store_start_queue(job.to);
         pthread_t threads[MAX_BUILDERS];
         for (long j = 0; j < builders; ++j)
             table_require(!pthread_create(&threads[j], NULL, build_rounds, &job),

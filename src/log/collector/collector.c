@@ -54,6 +54,7 @@ static warplog_status start(const message *request) {
         dup2(STDOUT_FILENO, STDERR_FILENO);
     warplog_status status =
         store_open(request->fds[0], path, &all.start.identity, all.start.keep_bytes, &all.store);
+    if (!status) store_start_queue(all.store);
     if (status || !all.start.prints_live) return status;
     char name[32];
     snprintf(name, sizeof name, "/proc/self/fd/%d", all.live_fd = request->fds[0]);

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <semaphore.h>
 
-enum { BYTES_WORTH_A_THREAD = 128 << 10, FIRST_CHUNK_BYTES = 192 << 10 };
+enum { BYTES_WORTH_A_THREAD = 128 << 10 };
 
 static shard_worker workers[MAX_WORKERS];
 
@@ -16,16 +16,9 @@ static struct {
     unsigned started, most;
 } pool;
 
-// Writes to one file take turns, and are the slowest step. So a thread's first chunks of a round
-// are small, and the file is busy from the start.
 static void work(shard_worker *worker) {
-    uint64_t bytes = 0, early_chunk_at = FIRST_CHUNK_BYTES;
-    for (size_t i; (i = pool.next++) < pool.count && !worker->all->failure;) {
-        bytes += shard_drain(worker, &pool.tasks[i]);
-        if (bytes < early_chunk_at) continue;
-        collection_fail(worker->all, store_builder_flush(worker->builder));
-        early_chunk_at = 2 * bytes;
-    }
+    for (size_t i; (i = pool.next++) < pool.count && !worker->all->failure;)
+        shard_drain(worker, &pool.tasks[i]);
     collection_fail(worker->all, store_builder_flush(worker->builder));
 }
 
@@ -61,6 +54,8 @@ void pool_run(collection *all, const shard_task *tasks, size_t count, uint64_t b
     size_t threads = 1 + bytes / BYTES_WORTH_A_THREAD;
     if (threads > count) threads = count;
     if (threads > pool.most) threads = pool.most;
+    // The store's own thread makes eight, unless seven would share a few shards unevenly.
+    if (threads == MAX_WORKERS && count > 2 * MAX_WORKERS) threads -= 1;
     while (pool.started < threads)
         if (!start_worker(all)) threads = pool.started;
     if (!threads) {

@@ -9,8 +9,9 @@
 #include "log/channel/message.h"
 #include "log/channel/shared_memory.h"
 
+// Workers write these for every frame, so they share no pair of cache lines.
 typedef struct ring_shard {
-    uint64_t tail;
+    _Alignas(128) uint64_t tail;
     uint64_t highest_head;     // of a mirrored head
     uint64_t goal;             // the position that the present drain must reach
     int64_t blocked_since_ns;  // when a hole first stopped it at `tail`, or 0

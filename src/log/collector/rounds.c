@@ -107,7 +107,8 @@ static void print_live(collection *all) {
               punched = status.st_size);
 }
 
-static void settle(collection *all, bool with_suppressed) {
+// With `more_to_come`, the next round can begin while this one is still being written.
+static void settle(collection *all, bool with_suppressed, bool more_to_come) {
     static int64_t suppressed_ns;
     int64_t now_ns = host_time_ns();
     with_suppressed |= now_ns - suppressed_ns > SUPPRESSED_EVERY_NS;
@@ -115,7 +116,8 @@ static void settle(collection *all, bool with_suppressed) {
     for (unsigned i = 0; i < all->ring_count; ++i)
         losses_account(all, all->rings[i], with_suppressed);
     note_stop(all);
-    collection_fail(all, store_settle(all->store));
+    collection_fail(all, more_to_come && !all->follower ? store_settle_soon(all->store)
+                                                        : store_settle(all->store));
     if (all->follower) print_live(all);
 }
 
@@ -129,7 +131,7 @@ int64_t rounds_tick(collection *all) {
     if (!all->failure && (pressed || host_time_ns() - drained_ns >= LIGHT_TRAFFIC_NS)) {
         drained_ns = host_time_ns();
         taken = drain(all);
-        settle(all, false);
+        settle(all, false, pressed);
     }
     if (pressed && taken) {
         sleep_ns = SHORTEST_SLEEP_NS / 2;
@@ -146,7 +148,6 @@ bool rounds_flush(collection *all, int64_t patience_ns) {
     int64_t moved_ns = 0;
     while (!all->failure) {
         drain(all);
-        settle(all, true);
         uint64_t left = 0;
         bool hopeless = true; // a writer that has given up finishes nothing
         FOR_EACH_SHARD (all, ring, shard) {
@@ -155,6 +156,7 @@ bool rounds_flush(collection *all, int64_t patience_ns) {
             left += state->goal - state->tail;
             hopeless &= ring->progress.cursors.latched != 0;
         }
+        settle(all, true, left && left < left_before);
         if (!left) return true;
         if (left < left_before)
             moved_ns = host_time_ns();
@@ -174,5 +176,5 @@ void rounds_sweep(collection *all, collected_ring *ring) {
     look(all);
     drain(all);
     ring->sweeping = false;
-    settle(all, true);
+    settle(all, true, false);
 }

@@ -105,7 +105,7 @@ static void publish_tail(const shard_task *task, uint64_t flags) {
                      task->ring->shards[task->shard].tail | flags, __ATOMIC_RELEASE);
 }
 
-uint64_t shard_drain(shard_worker *worker, const shard_task *task) {
+void shard_drain(shard_worker *worker, const shard_task *task) {
     collected_ring *ring = task->ring;
     ring_shard *shard = &ring->shards[task->shard];
     if (ring->on_device && !worker->is_pinned) {
@@ -130,5 +130,4 @@ uint64_t shard_drain(shard_worker *worker, const shard_task *task) {
         shard->blocked_since_ns = now_ns;
     bool stuck = shard->blocked_since_ns && now_ns - shard->blocked_since_ns > STUCK_AFTER_NS;
     publish_tail(task, stuck ? WARPLOG_TAIL_STUCK : 0);
-    return shard->tail - start;
 }

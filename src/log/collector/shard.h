@@ -4,8 +4,9 @@
 
 #include "collection.h"
 
-// Small enough to stay in a core's cache between its copy, its check and its encoding.
-enum { STAGING_BYTES = 512 << 10 };
+// Small enough to stay in a core's cache between its copy, its check and its encoding, and
+// large enough for one shard's share of a full round.
+enum { STAGING_BYTES = 640 << 10 };
 
 typedef struct shard_worker {
     _Alignas(4096) unsigned char staging[STAGING_BYTES];
@@ -23,8 +24,7 @@ typedef struct shard_task {
     int64_t until_ns; // and are no later than this
 } shard_task;
 
-// Stops early at a frame that is not finished, unless the ring is being swept. Returns the bytes
-// passed.
-uint64_t shard_drain(shard_worker *worker, const shard_task *task);
+// Stops early at a frame that is not finished, unless the ring is being swept.
+void shard_drain(shard_worker *worker, const shard_task *task);
 
 #endif

@@ -39,8 +39,8 @@ struct store_builder {
     uint32_t order;
     size_t held_bytes;
     codec_encoder codec;
-    chunk_parts parts;
-    wlog_buffer words, summary, stored_summary;
+    pending_block chunk;
+    wlog_buffer words, summary;
 };
 
 store_builder *store_builder_create(store *to) {
@@ -75,10 +75,9 @@ void store_builder_destroy(store_builder *builder) {
     free_parts(builder);
     free(builder->by_site);
     codec_encoder_free(&builder->codec);
-    free(builder->parts.items);
+    pending_block_free(&builder->chunk);
     wlog_buffer_free(&builder->words);
     wlog_buffer_free(&builder->summary);
-    wlog_buffer_free(&builder->stored_summary);
     free(builder);
 }
 
@@ -122,18 +121,19 @@ static bool grow_table(store_builder *builder, word_table *table, size_t columns
 
 static inline void add_group(open_part *part, uint32_t order, int64_t time_ns,
                              const warplog_frame_header *frame) {
+    const uint32_t group[GROUP_COLUMNS] = {[GROUP_ORDER] = order,
+                                           [GROUP_LANES] = frame->lanes,
+                                           [GROUP_TIME_LOW] = (uint32_t)time_ns,
+                                           [GROUP_TIME_HIGH] = (uint32_t)((uint64_t)time_ns >> 32),
+                                           [GROUP_LAUNCH_LOW] = frame->launch_low,
+                                           [GROUP_LAUNCH_GRID_Y] = frame->launch_grid_y,
+                                           [GROUP_BLOCK_X] = frame->block_x,
+                                           [GROUP_BLOCK_YZ] = frame->block_yz,
+                                           [GROUP_GRID_X] = frame->grid_x,
+                                           [GROUP_SHAPE_WARP] = frame->shape_warp};
     size_t room = part->groups.room;
     uint32_t *word = part->groups.words + part->groups.count++;
-    word[GROUP_ORDER * room] = order;
-    word[GROUP_LANES * room] = frame->lanes;
-    word[GROUP_TIME_LOW * room] = (uint32_t)time_ns;
-    word[GROUP_TIME_HIGH * room] = (uint32_t)((uint64_t)time_ns >> 32);
-    word[GROUP_LAUNCH_LOW * room] = frame->launch_low;
-    word[GROUP_LAUNCH_GRID_Y * room] = frame->launch_grid_y;
-    word[GROUP_BLOCK_X * room] = frame->block_x;
-    word[GROUP_BLOCK_YZ * room] = frame->block_yz;
-    word[GROUP_GRID_X * room] = frame->grid_x;
-    word[GROUP_SHAPE_WARP * room] = frame->shape_warp;
+    for (size_t i = 0; i < GROUP_COLUMNS; ++i) word[i * room] = group[i];
     if (time_ns < part->first_ns) part->first_ns = time_ns;
     if (time_ns > part->last_ns) part->last_ns = time_ns;
 }
@@ -284,11 +284,12 @@ static chunk_part put_part(store_builder *builder, open_part *part) {
 warplog_status store_builder_flush(store_builder *builder) {
     if (!builder->first) return WARPLOG_OK;
     codec_encoder *codec = &builder->codec;
-    chunk_parts *parts = &builder->parts;
+    pending_block *chunk = &builder->chunk;
+    chunk_parts *parts = &chunk->parts;
     wlog_buffer_clear(&codec->pool);
     wlog_buffer_clear(&codec->frames);
     wlog_buffer_clear(&builder->summary);
-    wlog_buffer_clear(&builder->stored_summary);
+    wlog_buffer_clear(&chunk->summary);
     parts->count = 0;
     for (open_part *part = builder->first; part; part = part->next_in_chunk) {
         chunk_part summary = put_part(builder, part);
@@ -302,13 +303,15 @@ warplog_status store_builder_flush(store_builder *builder) {
     if (builder->held_bytes > IDLE_MAX_BYTES) free_parts(builder);
 
     chunk_put_summary(&builder->summary, parts);
-    block_compress(codec->matching, &builder->stored_summary, builder->summary.data,
-                   builder->summary.bytes);
+    block_compress(codec->matching, &chunk->summary, builder->summary.data, builder->summary.bytes);
     block_compress(codec->matching, &codec->frames, codec->pool.data, codec->pool.bytes);
     if (codec->pool.failed || codec->frames.failed || builder->summary.failed ||
-        builder->stored_summary.failed)
+        chunk->summary.failed)
         return store_fail(builder->to, wlog_no_memory());
-    return store_append_chunk(builder->to,
-                              block_describe(BLOCK_CHUNK, &builder->stored_summary, &codec->frames),
-                              builder->stored_summary.data, codec->frames.data, parts, 0);
+    chunk->header = block_describe(BLOCK_CHUNK, &chunk->summary, &codec->frames);
+    chunk->data = codec->frames;
+    warplog_status status = store_submit(builder->to, chunk);
+    codec->frames = chunk->data;
+    chunk->data = (wlog_buffer){0};
+    return status;
 }

@@ -5,7 +5,7 @@
 
 #include "vectorize.h"
 
-VECTORIZED uint32_t checksum_bytes(const void *data, size_t bytes, uint32_t seed) {
+VECTORIZED_WIDELY uint32_t checksum_bytes(const void *data, size_t bytes, uint32_t seed) {
     const unsigned char *from = data;
     size_t words = bytes / 4;
     uint32_t sum = 0;

@@ -1,5 +1,5 @@
-// What the store's own files share: builder.c makes chunks, store.c appends them, and rewrite.c
-// copies them.
+// What the store's own files share: builder.c makes chunks, queue.c lines them up, store.c appends
+// them, and rewrite.c copies them.
 #ifndef WARPLOG_FORMAT_STORAGE_H
 #define WARPLOG_FORMAT_STORAGE_H
 
@@ -19,6 +19,15 @@ typedef struct store_file {
     chunk_catalog catalog;
 } store_file;
 
+// A chunk or a settled block, whose header is yet to be sealed.
+typedef struct pending_block {
+    block_header header;
+    wlog_buffer summary, data; // as stored
+    chunk_parts parts;
+} pending_block;
+
+typedef struct store_queue store_queue;
+
 struct store {
     char *path;
     store_identity identity;
@@ -31,9 +40,11 @@ struct store {
     int name_fd;  // after a rewrite, tells where the file has been moved to, which its own cannot
     int first_fd; // after a rewrite, the file that the program has locked, while it has; or -1
 
+    store_queue *queue; // NULL where each thread appends its own blocks
+
     pthread_mutex_t file_lock;
     store_file file;
-    warplog_status failure;
+    _Atomic warplog_status failure;
     char failure_text[512];
 
     pthread_mutex_t note_lock; // taken before `file_lock`
@@ -49,6 +60,18 @@ warplog_status store_start(int fd, const char *path, const store_identity *ident
 // Appends a chunk, whose header is yet to be sealed, as the next one or, if not 0, as `sequence`.
 warplog_status store_append_chunk(store *to, block_header header, const void *summary,
                                   const void *data, chunk_parts *parts, uint64_t sequence);
+
+// Appends a settled block, if a chunk has come since the last.
+warplog_status store_append_settled(store *to);
+
+// Appends a chunk, or queues it and leaves spare buffers in its place. NULL is a settled block. A
+// queued block's failure comes back from a later call.
+warplog_status store_submit(store *to, pending_block *block);
+void pending_block_free(pending_block *block);
+
+// Both return when all that was queued has been written, or has failed.
+void store_wait_for_queue(store *to);
+void store_end_queue(store *to);
 
 // Makes the calling thread's last error the store's lasting failure, unless it has one.
 warplog_status store_fail(store *to, warplog_status status);

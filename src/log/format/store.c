@@ -1,7 +1,6 @@
 // Appends blocks to a file, each whole before the next begins, so that it never has a gap.
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +10,8 @@
 #include "storage.h"
 
 enum {
-    TRIES_BEFORE_SLEEP = 4000, // about a millisecond
-    CHUNK_BYTES = 2 << 20,     // a chunk ends with the frame that passes this
-    CHUNK_MIN_BYTES = 8 << 10  // for the smallest `keep_bytes`
+    CHUNK_BYTES = 2 << 20,    // a chunk ends with the frame that passes this
+    CHUNK_MIN_BYTES = 8 << 10 // for the smallest `keep_bytes`
 };
 
 bool store_is_log(int fd) {
@@ -111,18 +109,9 @@ warplog_status store_fail(store *to, warplog_status status) {
     return status;
 }
 
-// Waking a sleeper takes a good part of a write's time, during which the file would stand idle.
-static void take_turn_to_write(store *to) {
-    for (int tries = 0; tries < TRIES_BEFORE_SLEEP; ++tries) {
-        if (pthread_mutex_trylock(&to->file_lock) == 0) return;
-        sched_yield();
-    }
-    pthread_mutex_lock(&to->file_lock);
-}
-
 warplog_status store_append_chunk(store *to, block_header header, const void *summary,
                                   const void *data, chunk_parts *parts, uint64_t sequence) {
-    take_turn_to_write(to);
+    pthread_mutex_lock(&to->file_lock);
     follow_program_lock(to);
     uint64_t offset = to->file.bytes;
     to->file.sequence = sequence ? sequence : to->file.sequence + !to->carrying;
@@ -206,11 +195,7 @@ warplog_status store_add_note(store *to, const store_note *note) {
     return status;
 }
 
-warplog_status store_settle(store *to) {
-    pthread_mutex_lock(&to->note_lock);
-    // A failure of these two is kept, and comes back below.
-    store_builder_flush(to->notes);
-    store_builder_flush(to->marks);
+warplog_status store_append_settled(store *to) {
     pthread_mutex_lock(&to->file_lock);
     follow_program_lock(to);
     warplog_status status = keep_failure(to, WARPLOG_OK);
@@ -222,10 +207,33 @@ warplog_status store_settle(store *to) {
         to->file.unsettled = false;
     }
     pthread_mutex_unlock(&to->file_lock);
+    return status;
+}
+
+static warplog_status settle(store *to, bool waits) {
+    pthread_mutex_lock(&to->note_lock);
+    // A failure of these two is kept, and comes back below.
+    store_builder_flush(to->notes);
+    store_builder_flush(to->marks);
+    warplog_status status;
+    if (waits || to->keep_bytes) {
+        store_wait_for_queue(to);
+        status = store_append_settled(to);
+    } else {
+        status = store_submit(to, NULL);
+    }
     if (!status && to->keep_bytes && to->file.bytes > to->rewrite_at_bytes)
         status = store_fail(to, store_let_go(to));
     pthread_mutex_unlock(&to->note_lock);
     return status;
+}
+
+warplog_status store_settle(store *to) {
+    return settle(to, true);
+}
+
+warplog_status store_settle_soon(store *to) {
+    return settle(to, false);
 }
 
 void store_keep_all(store *to) {
@@ -265,6 +273,7 @@ warplog_status store_finish(store *to, int64_t time_ns, bool crashed, const char
 
 void store_destroy(store *to) {
     if (!to) return;
+    store_end_queue(to);
     store_builder_destroy(to->notes);
     store_builder_destroy(to->marks);
     for (int kind = 0; kind < NOTE_KINDS; ++kind) free(to->note_sites[kind]);

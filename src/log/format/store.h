@@ -70,6 +70,10 @@ warplog_status store_open(int fd, const char *path, const store_identity *identi
 // `fd` is open on any file of that log.
 void store_remove_leftover(int fd, const char *path);
 
+// Gives the store a thread that does its writing, if one can be had, so that builders wait for the
+// file only when they are far ahead of it. Call it before any builder runs.
+void store_start_queue(store *to);
+
 // A builder gathers one thread's frames into chunks. Builders of one store can run at once.
 store_builder *store_builder_create(store *to);
 void store_builder_destroy(store_builder *builder);
@@ -91,6 +95,9 @@ warplog_status store_add_note(store *to, const store_note *note);
 // Writes the notes, shows readers of the live file what has been written, and lets old bytes go if
 // it is time to, which takes as long as copying the rest. No builder may be running.
 warplog_status store_settle(store *to);
+
+// The same, but it may return before the writing is done, and so before it has failed.
+warplog_status store_settle_soon(store *to);
 
 // Lets nothing more go, whatever `keep_bytes` was. Safe beside running builders.
 void store_keep_all(store *to);
