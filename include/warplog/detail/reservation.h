@@ -49,20 +49,16 @@ WARPLOG_WRITER warplog_u32 warplog_urgent_bytes(const warplog_ring *ring) {
     return ring->shard_bytes / 16 * 15;
 }
 
-// A note is written only once the library has made sure of its room.
-WARPLOG_WRITER warplog_u32 warplog_capacity_for(const warplog_ring *ring,
-                                                const warplog_ring_site *site) {
-    if (site->flags & WARPLOG_SITE_NOTE) return ~0u;
-    return site->level == WARPLOG_LEVEL_ERROR ? warplog_urgent_bytes(ring)
-                                              : ring->shard_bytes / 8 * 7;
-}
-
-// Makes sure of room without reserving it, since a reservation cannot be taken back.
-WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, warplog_u32 shard,
-                                      warplog_u32 bytes, warplog_u32 capacity) {
+// Makes sure of room without reserving it, since a reservation cannot be taken back. For a note,
+// the library has made sure already.
+WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
+                                      warplog_u32 shard, warplog_u32 bytes) {
     warplog_shard_room *room = &ring->cursors->rooms[shard];
     warplog_u64 *claimed = &ring->cursors->heads[shard].claimed;
+    warplog_u32 capacity =
+        site->level == WARPLOG_LEVEL_ERROR ? warplog_urgent_bytes(ring) : ring->shard_bytes / 8 * 7;
     warplog_u64 end = warplog_atomic_add(claimed, bytes) + bytes;
+    if (site->flags & WARPLOG_SITE_NOTE) return 1;
     if (end <= warplog_atomic_load(&room->tail) + capacity) return 1;
     if (warplog_now_ns() >= warplog_atomic_load(&room->copied_ns) + WARPLOG_FEEDBACK_LIFE_NS) {
         warplog_copy_feedback(ring, shard);
@@ -92,8 +88,7 @@ WARPLOG_WRITER int warplog_secure_room(const warplog_ring *ring, const warplog_r
 WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
                                                  const warplog_ring_site *site, warplog_u32 shard,
                                                  warplog_u32 bytes) {
-    if (__builtin_expect(ring->drops, 0) &&
-        !warplog_claim_room(ring, shard, bytes, warplog_capacity_for(ring, site)))
+    if (__builtin_expect(ring->drops, 0) && !warplog_claim_room(ring, site, shard, bytes))
         return WARPLOG_NO_PLACE;
     warplog_u64 tail = warplog_atomic_load(&ring->cursors->rooms[shard].tail);
     warplog_u64 position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);

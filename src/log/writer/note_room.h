@@ -44,7 +44,8 @@ WARPLOG_WRITER warplog_scope_stack *find_stack(const warplog_ring *ring, warplog
 WARPLOG_WRITER int claim_for_note(const warplog_ring *ring, warplog_u64 text_bytes,
                                   note_room *room) {
     room->claimed_bytes = note_frame_bytes(text_bytes);
-    return warplog_claim_room(ring, room->shard, room->claimed_bytes, warplog_urgent_bytes(ring));
+    const warplog_ring_site urgent = {0, 0, 0, WARPLOG_LEVEL_ERROR, 0};
+    return warplog_claim_room(ring, &urgent, room->shard, room->claimed_bytes);
 }
 
 WARPLOG_WRITER int claim_for_scope(const warplog_ring *ring, warplog_u64 text_bytes,
