@@ -122,5 +122,6 @@ void write_varied_log(const char *path, int rounds, uint64_t keep_bytes) {
     add_note(log, STORE_NOTE_STOPPED, 9001, 0, "", "a NaN in step");
     add_note(log, STORE_NOTE_NOT_LOGGED, 9002, 0, "", "GPU 1 has no ring");
     add_note(log, STORE_NOTE_FAULT, 9003, 0, "", "an illegal address");
+    add_note(log, STORE_NOTE_DROPPED_NOTES, 9004, 2, "", "");
     sample_crash(log, "killed by SIGABRT");
 }

@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -31,6 +32,15 @@ def test_settings_come_from_arguments_and_then_from_variables(monkeypatch):
             warplog.watch("x", ONES)
     (file,) = warplog.read("named.wlog", partial=True).files
     assert (file.records, file.suppressed, file.notes["blocks"]) == (2, 3, "0-3")
+
+
+def test_a_dropped_scope_makes_a_log_incomplete():
+    with warplog.capture("run.wlog", when_full="drop"), contextlib.ExitStack() as scopes:
+        for depth in range(65):
+            scopes.enter_context(warplog.scope("level", depth))
+        warplog.watch("x", ONES)
+    with pytest.raises(warplog.IncompleteLogError, match="scopes or notes lost"):
+        warplog.read("run.wlog")
 
 
 def test_a_bad_setting_is_named():
