@@ -156,16 +156,6 @@ int chunk_tally(part *found, int slot, warplog_element type, const void *element
     return bad_index(to->first_bad) >= start ? (int)(bad_index(to->first_bad) - start) : -1;
 }
 
-void cpu_tally(part *found, int slot, const region *x, const extent *size, warplog_index begin,
-               warplog_index end) {
-    chunk buffer;
-    for (warplog_index start = begin; start < end; start += CHUNK) {
-        int count = (int)smaller(CHUNK, end - start);
-        chunk_tally_input(found, slot, x, size->type, chunk_read(x, size, start, count, &buffer),
-                          start, count);
-    }
-}
-
 void chunk_tally_input(part *found, int slot, const region *from, warplog_element type,
                        const void *elements, warplog_index start, int count) {
     if (!from->is_scalar || start == 0)

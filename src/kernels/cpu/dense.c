@@ -123,6 +123,16 @@ warplog_status cpu_reduce(warplog_context *context, const trace *about, const re
     return WARPLOG_OK;
 }
 
+void cpu_tally(part *found, int slot, const region *x, const extent *size, warplog_index begin,
+               warplog_index end) {
+    chunk buffer;
+    for (warplog_index start = begin; start < end; start += CHUNK) {
+        int count = (int)smaller(CHUNK, end - start);
+        chunk_tally_input(found, slot, x, size->type, chunk_read(x, size, start, count, &buffer),
+                          start, count);
+    }
+}
+
 void cpu_survey(part *found, int slot, const region *x, const extent *size) {
     reduce_job job = {.size = *size, .op = REDUCE_SURVEY, .slot = slot, .x = *x};
     dense_work work = {&job, true};
