@@ -63,6 +63,7 @@ static warplog_status sort_row(const csr_arrays *a, warplog_index begin, warplog
 
 // Puts the triplets in their rows, in order, and leaves each row's end in its offset.
 static void deal_to_rows(structure_job job) {
+    enum { CACHED_ROWS = 4096 };
     enum { NEAR = 16, FAR = 32 }; // how many triplets ahead places and offsets are fetched
     const csr_arrays *a = &job.a;
     memset(a->offsets, 0, (size_t)(a->rows + 1) * (a->is_wide ? 8 : 4));
@@ -77,10 +78,13 @@ static void deal_to_rows(structure_job job) {
         if (k + FAR < job.key_count) {
             warplog_index far_row = load_index(job.row_indices, a->is_wide, k + FAR);
             warplog_index near_row = load_index(job.row_indices, a->is_wide, k + NEAR);
-            size_t near_place = (size_t)load_index(a->offsets, a->is_wide, near_row);
-            fetch_element(a->offsets, index_bytes, (size_t)far_row);
-            fetch_element(a->columns, index_bytes, near_place);
-            fetch_element(a->values, value_bytes, near_place);
+            // Rows that follow each other closely are in the cache, and fetching them only stalls.
+            if (llabs(far_row - near_row) > CACHED_ROWS) {
+                size_t near_place = (size_t)load_index(a->offsets, a->is_wide, near_row);
+                fetch_element(a->offsets, index_bytes, (size_t)far_row);
+                fetch_element(a->columns, index_bytes, near_place);
+                fetch_element(a->values, value_bytes, near_place);
+            }
         }
         warplog_index row = load_index(job.row_indices, a->is_wide, k);
         warplog_index place = load_index(a->offsets, a->is_wide, row);
