@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <support/shell.h>
+#include <warplog/detail/unit.h>
 #include <warplog/reader.h>
 
 #include "kernels.h"
@@ -187,13 +188,28 @@ static void a_full_gpu_logs_through_host_memory(void **state) {
     assert_contains(shell("logdump info run.wlog").out, "in host memory");
 }
 
+static void a_unit_of_another_version_is_kept_out_and_named(void **state) {
+    (void)state;
+    static const warplog_unit stale = {"stale.cu", NULL, 0, WARPLOG_RING_LAYOUT + 1};
+    warplog_detail_add_unit(&stale);
+    open_log();
+    launch_tick(NULL);
+    warplog_status closed = warplog_close();
+    warplog_detail_remove_unit(&stale);
+    assert_int_equal(closed, WARPLOG_CUDA_FAILED);
+    assert_contains(warplog_last_error(), "stale.cu: it was compiled with another version");
+    assert_string_equal(shell("logdump --event tick run.wlog | grep -c ' tick '").out, "1\n");
+}
+
 #define logging_test(test) cmocka_unit_test_setup_teardown(test, scratch_enter, close_and_leave)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {logging_test(any_shape_and_any_construct_logs),
-                                       logging_test(launches_and_replays_are_told_apart),
-                                       logging_test(host_and_device_records_interleave_in_time),
-                                       logging_test(libraries_loaded_late_log),
-                                       logging_test(a_full_gpu_logs_through_host_memory)};
+    const struct CMUnitTest tests[] = {
+        logging_test(any_shape_and_any_construct_logs),
+        logging_test(launches_and_replays_are_told_apart),
+        logging_test(host_and_device_records_interleave_in_time),
+        logging_test(libraries_loaded_late_log),
+        logging_test(a_unit_of_another_version_is_kept_out_and_named),
+        logging_test(a_full_gpu_logs_through_host_memory)};
     return has_gpu() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }

@@ -16,6 +16,9 @@
 
 #include "frame.h"
 
+// Device code has a ring's and a frame's layout compiled in. This rises with any change to either.
+enum { WARPLOG_RING_LAYOUT = 1 };
+
 enum {
     WARPLOG_MAX_SHARDS = 128,
     WARPLOG_SHARD_MIN_BYTES = 64 << 10,

@@ -23,6 +23,7 @@ typedef struct warplog_unit {
     // Finds the copy in the current context. Returns NULL, or the reason why it could not.
     const char *(*locate)(void **address);
     int passive;
+    int ring_layout; // the WARPLOG_RING_LAYOUT that it was compiled with
 } warplog_unit;
 
 WARPLOG_API void warplog_detail_add_unit(const warplog_unit *unit);
@@ -43,7 +44,7 @@ struct warplog_this_unit : warplog_unit {
         (void)cudaGetLastError();
         return cudaGetErrorString(error);
     }
-    warplog_this_unit() : warplog_unit{__BASE_FILE__, locate_ring, 0} {
+    warplog_this_unit() : warplog_unit{__BASE_FILE__, locate_ring, 0, WARPLOG_RING_LAYOUT} {
 #ifdef WARPLOG_PASSIVE_UNIT
         passive = 1;
 #endif

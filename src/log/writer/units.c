@@ -78,6 +78,8 @@ static const char *fill(unit_entry *entry, const unit_context *context, const wa
     CUdeviceptr copy = 0;
     CUresult result = CUDA_SUCCESS;
     if (entry->unit) {
+        if (entry->unit->ring_layout != WARPLOG_RING_LAYOUT)
+            return "it was compiled with another version of warplog, and needs compiling again";
         void *address;
         const char *cause = entry->unit->locate(&address);
         if (cause) return cause;
