@@ -51,9 +51,14 @@ warplog_pointer_from_lowest(warplog_u32 lanes, warplog_u32 among, const unsigned
     return (const unsigned char *)__shfl_sync(lanes, (warplog_u64)pointer, __ffs(among) - 1);
 }
 
-// Whether another lane could read something else at this address.
+// Whether another lane could read something else at this address. nvcc fails to compile __isGlobal
+// and its like for some pointers into a kernel's parameters.
 WARPLOG_WRITER int warplog_is_private(const void *pointer) {
-    return !__isGlobal(pointer) && !__isShared(pointer);
+    int is_private;
+    asm("{ .reg .pred local; isspacep.local local, %1; selp.b32 %0, 1, 0, local; }"
+        : "=r"(is_private)
+        : "l"(pointer));
+    return is_private;
 }
 
 WARPLOG_WRITER void warplog_join_lanes(warplog_u32 lanes) {
