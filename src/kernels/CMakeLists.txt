@@ -15,7 +15,8 @@ if(OpenMP_C_FOUND)
 endif()
 
 if(WARPLOG_HAS_CUDA)
-  target_sources(warplog-kernels PRIVATE gpu/axis.cu gpu/backend.cu gpu/cg.cu gpu/map.cu gpu/plan.cu
+  target_sources(warplog-kernels PRIVATE gpu/axis.cu gpu/backend.cu gpu/cg.cu gpu/map.cu
+                                         gpu/pattern.cu gpu/plan.cu
                                          gpu/reduce.cu gpu/spmv.cu gpu/structure.cu gpu/transpose.cu)
   target_compile_definitions(warplog-kernels PRIVATE WARPLOG_PASSIVE_UNIT)
   target_link_libraries(warplog-kernels PUBLIC CUDA::cudart_static)

@@ -7,7 +7,7 @@
 #include <warplog/warplog.h>
 
 #ifdef __CUDACC__
-#include "gpu/warp_record.cuh"
+#include "gpu/block_record.cuh"
 #endif
 
 WARPLOG_DESCRIBE(operand, name, type, address, bytes, rows, cols, nan_count, inf_count, first_bad,
@@ -45,35 +45,47 @@ WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) 
         WARPLOG_AS(file, WARPLOG_ARRAY(about->file, about->file_length)), \
         WARPLOG_AS(line, about->line),                                    \
         WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),  \
-        WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, about->input_count)))
+        WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, input_count)))
 
-// Expands TRACE_FIELDS before the site counts its arguments. On a GPU, a whole warp makes the call.
+// Expands TRACE_FIELDS before the site counts its arguments. On a GPU, a whole block makes the
+// call.
 #ifdef __CUDACC__
+static_assert(sizeof(trace) / 4 + 32 <= THREADS, "a record has a few words more than its trace");
 #define TRACE_WRITER static __device__ __forceinline__
-#define TRACE_RECORD(level, ...) SUMMARY_FROM_WARP(level, "op", __VA_ARGS__)
+#define TRACE_WARNER RARELY
+#define TRACE_RECORD(level, ...) SUMMARY_FROM_BLOCK(level, "op", __VA_ARGS__)
 #else
 #define TRACE_WRITER static inline
+#define TRACE_WARNER static inline
 #define TRACE_RECORD(level, ...) WARPLOG_SUMMARY(level, "op", __VA_ARGS__)
 #endif
 
-// `from` holds the inputs that made the output's first bad element, if `from_count` is not 0.
-TRACE_WRITER void trace_write(const trace *about, warplog_u64 sequence, const totals *all,
-                              const double *from, int from_count) {
+TRACE_WARNER void trace_warn(const trace *about, int input_count, warplog_u64 sequence,
+                             const totals *all, const double *from, int from_count) {
     const operand *inputs = &about->operands[1];
     warplog_u64 key = all->as.of[0].first_bad;
     warplog_index index = bad_index(key);
     for (int slot = 1; slot < MAX_OPERANDS; ++slot)
-        key = key == NO_BAD_KEY && slot <= about->input_count ? all->as.of[slot].first_bad : key;
-    if (key == NO_BAD_KEY) {
-        TRACE_RECORD(WARPLOG_LEVEL_INFO, TRACE_FIELDS);
-        return;
-    }
+        key = key == NO_BAD_KEY ? all->as.of[slot].first_bad : key;
     double value = bad_value(key);
     double made_from[MAX_INPUTS] = {value, 0, 0};
     for (int i = 0; i < from_count && index >= 0; ++i) made_from[i] = from[i];
-    int count = index >= 0 && (from_count || about->flags & TRACE_MOVES) ? about->input_count : 0;
+    int count = index >= 0 && (from_count || about->flags & TRACE_MOVES) ? input_count : 0;
     TRACE_RECORD(WARPLOG_LEVEL_WARN, TRACE_FIELDS, index, value,
                  WARPLOG_AS(from, WARPLOG_ARRAY(made_from, count)));
+}
+
+// `from` holds the inputs that made the output's first bad element, if `from_count` is not 0.
+TRACE_WRITER void trace_write(const trace *about, int input_count, warplog_u64 sequence,
+                              const totals *all, const double *from, int from_count) {
+    const operand *inputs = &about->operands[1];
+    warplog_u64 keys = NO_BAD_KEY;
+    for (int slot = 0; slot < MAX_OPERANDS; ++slot)
+        keys &= slot <= input_count ? all->as.of[slot].first_bad : NO_BAD_KEY;
+    if (keys != NO_BAD_KEY)
+        trace_warn(about, input_count, sequence, all, from, from_count);
+    else
+        TRACE_RECORD(WARPLOG_LEVEL_INFO, TRACE_FIELDS);
 }
 
 #endif

@@ -31,7 +31,7 @@ typedef union totals {
 } totals;
 
 // A bad element's key orders by its index, and also holds the part that met it and what it was.
-enum { KEY_PART_BITS = 13, MAX_PARTS = 1 << KEY_PART_BITS };
+enum { KEY_PART_BITS = 14, MAX_PARTS = 1 << KEY_PART_BITS };
 #define NO_BAD_KEY (~0ull)
 
 WARPLOG_INLINE warplog_u64 bad_key(warplog_index index, unsigned part, double value) {
@@ -119,16 +119,9 @@ WARPLOG_INLINE bool squares_are_safe(double squares) {
     return squares >= 0x1p-900 && squares <= 0x1p900;
 }
 
-// Adds any value, apart from its digest. Loops come here only when their plain sum is not safe.
-WARPLOG_INLINE void tally_add_carefully(tally *to, double value, warplog_index index,
-                                        unsigned part) {
+// Adds a finite value of any size, apart from its digest.
+WARPLOG_INLINE void tally_add_finite(tally *to, double value) {
     double size = fabs(value);
-    if (!is_finite(value)) {
-        warplog_u64 key = bad_key(index, part, value);
-        *(value != value ? &to->nan_count : &to->inf_count) += 1;
-        if (key < to->first_bad) to->first_bad = key;
-        return;
-    }
     if (value < to->min) to->min = value;
     if (value > to->max) to->max = value;
     if (size > 0x1p400)
@@ -137,6 +130,18 @@ WARPLOG_INLINE void tally_add_carefully(tally *to, double value, warplog_index i
         to->small_squares += (size * 0x1p600) * (size * 0x1p600);
     else
         to->squares += size * size;
+}
+
+// Adds any value, apart from its digest. Loops come here only when their plain sum is not safe.
+WARPLOG_INLINE void tally_add_carefully(tally *to, double value, warplog_index index,
+                                        unsigned part) {
+    if (is_finite(value)) {
+        tally_add_finite(to, value);
+        return;
+    }
+    warplog_u64 key = bad_key(index, part, value);
+    *(value != value ? &to->nan_count : &to->inf_count) += 1;
+    if (key < to->first_bad) to->first_bad = key;
 }
 
 // Adds one value as the type `is_double` holds it.

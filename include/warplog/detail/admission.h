@@ -67,9 +67,9 @@ WARPLOG_WRITER warplog_u32 warplog_find_site(warplog_ring_control *control,
 }
 
 // For one lane. Returns the site's index | how many of `records` to keep << 16.
-WARPLOG_WRITER warplog_u32 warplog_admit_slowly(const warplog_ring *ring,
-                                                const warplog_ring_site *site,
-                                                warplog_u32 records) {
+WARPLOG_SLOW_WRITER warplog_u32 warplog_admit_slowly(const warplog_ring *ring,
+                                                     const warplog_ring_site *site,
+                                                     warplog_u32 records) {
     warplog_ring_progress *progress = &ring->control->progress;
     warplog_u32 low = warplog_find_site(ring->control, site);
     if ((low & 3) == WARPLOG_ENTRY_NO_ROOM)

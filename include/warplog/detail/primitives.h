@@ -9,6 +9,10 @@
 
 #define WARPLOG_WRITER static __device__ __forceinline__
 #define WARPLOG_ROLLED _Pragma("unroll 1")
+// A call would cost a user's kernel a stack and registers. The containers' kernels have both.
+#ifndef WARPLOG_SLOW_WRITER
+#define WARPLOG_SLOW_WRITER WARPLOG_WRITER
+#endif
 
 // A trip to host memory takes microseconds, so its result serves for a while.
 enum { WARPLOG_FEEDBACK_LIFE_NS = 1 << 16, WARPLOG_LONGEST_PAUSE_NS = 1 << 15 };
@@ -217,6 +221,7 @@ WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {
 #include <unistd.h>
 
 #define WARPLOG_WRITER static inline __attribute__((always_inline))
+#define WARPLOG_SLOW_WRITER WARPLOG_WRITER
 #define WARPLOG_ROLLED
 
 enum { WARPLOG_FEEDBACK_LIFE_NS = 0, WARPLOG_LONGEST_PAUSE_NS = 1 << 19 };

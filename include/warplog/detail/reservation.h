@@ -51,8 +51,8 @@ WARPLOG_WRITER warplog_u32 warplog_urgent_bytes(const warplog_ring *ring) {
 
 // Makes sure of room without reserving it, since a reservation cannot be taken back. For a note,
 // the library has made sure already.
-WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
-                                      warplog_u32 shard, warplog_u32 bytes) {
+WARPLOG_SLOW_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ring_site *site,
+                                           warplog_u32 shard, warplog_u32 bytes) {
     warplog_shard_room *room = &ring->cursors->rooms[shard];
     warplog_u64 *claimed = &ring->cursors->heads[shard].claimed;
     warplog_u32 capacity =
@@ -70,9 +70,9 @@ WARPLOG_WRITER int warplog_claim_room(const warplog_ring *ring, const warplog_ri
 }
 
 // For a frame that is reserved, and comes near the end of the known room or has a head to mirror.
-WARPLOG_WRITER int warplog_secure_room(const warplog_ring *ring, const warplog_ring_site *site,
-                                       warplog_u32 shard, warplog_u64 position, warplog_u64 end,
-                                       warplog_u64 tail) {
+WARPLOG_SLOW_WRITER int warplog_secure_room(const warplog_ring *ring, const warplog_ring_site *site,
+                                            warplog_u32 shard, warplog_u64 position,
+                                            warplog_u64 end, warplog_u64 tail) {
     if (ring->mirrors)
         warplog_atomic_store(&ring->control->progress.cursors.heads[shard].reserved, end);
     // A few writers renew the copy of the tail early, so that the others need not stop at an old

@@ -71,7 +71,8 @@ void cpu_report(warplog_context *context, const trace *about, part *found, int f
     trace record = *about;
     for (int slot = 0; slot <= record.input_count; ++slot)
         trace_set_health(&record, &found->all, slot);
-    trace_write(&record, ++state->sequence, &found->all, found->from, from_count);
+    trace_write(&record, record.input_count, ++state->sequence, &found->all, found->from,
+                from_count);
 }
 
 static warplog_status cpu_open(warplog_context *context) {

@@ -17,7 +17,7 @@ struct sum_pass {
 };
 
 template <class T>
-__device__ __forceinline__ void deliver(probe &side, meter<T, false> &health, const axis_job &job,
+__device__ __forceinline__ void deliver(probe &side, meter<T> &health, const axis_job &job,
                                         const sum_pass &pass, warplog_index part,
                                         warplog_index line, double sum) {
     if (pass.parts > 1) {
@@ -25,31 +25,36 @@ __device__ __forceinline__ void deliver(probe &side, meter<T, false> &health, co
         return;
     }
     *reinterpret_cast<T *>(job.out.data + line * job.out.pitch_bytes) = (T)sum;
-    if (side.traced) health.add_one(side, (T)sum, true, line);
+    if (side.traced) health.add(side, {(T)sum}, line);
 }
 
-__device__ __forceinline__ void report_sums(workspace *memory, const trace *about,
-                                            const axis_job *job) {
-    warplog_index line = bad_index(block.all.as.of[0].first_bad);
+// Finds the first element of a bad line that is not finite, and returns whether there is one.
+RARELY bool explain(const axis_job *job, warplog_index line) {
     auto element = [=](warplog_index i) {
         return region_element(&job->x, job->size.type == WARPLOG_F64, job->axis ? line : i,
                               job->axis ? i : line);
     };
-    warplog_index length = line < 0 ? 0 : job->axis ? job->size.cols : job->size.rows;
+    warplog_index length = job->axis ? job->size.cols : job->size.rows;
     warplog_index at =
         find_first(0, length, [=](warplog_index i) { return !is_finite(element(i)); });
     if (at >= 0 && threadIdx.x == 0) block.from[0] = element(at);
-    report(memory, about, 1, at >= 0);
+    __syncthreads();
+    return at >= 0;
+}
+
+__device__ __forceinline__ void report_sums(workspace *memory, const axis_job *job) {
+    warplog_index line = bad_index(block.all.as.of[0].first_bad);
+    report(memory, 1, line >= 0 && explain(job, line));
 }
 
 struct place {
     warplog_index row, col;
 };
 
-// Loads DEPTH packs of neighbours, a step apart, and hands each element to `add` with its place in
-// its pack.
+// Loads DEPTH packs of neighbours, a step apart, and hands each element to `add` with the numbers
+// of its pack and of its place there.
 template <class T, class Add>
-__device__ __forceinline__ void read_packs(probe &side, meter<T, false> &health, bool metered,
+__device__ __forceinline__ void read_packs(probe &side, meter<T> &health, bool metered,
                                            const sum_pass &pass, place first, int step_rows,
                                            int step_cols, place end, Add add) {
     const char *address = pass.x.data + first.row * pass.x.pitch_bytes + first.col * (int)sizeof(T);
@@ -57,31 +62,64 @@ __device__ __forceinline__ void read_packs(probe &side, meter<T, false> &health,
     int rows = (int)smaller(end.row - first.row, 1 << 20),
         cols = (int)smaller(end.col - first.col, 1 << 20);
     auto valid = [=](int i) { return i * step_rows < rows ? cols - i * step_cols : 0; };
-    uint4 bits[DEPTH];
+    auto read = [&](auto whole) {
+        constexpr bool are_whole = decltype(whole)::value;
+        auto present = [&](int i) {
+            return are_whole ? pack<T>::WHOLE : (1u << min(max(valid(i), 0), PACK<T>)) - 1;
+        };
+        uint4 bits[DEPTH];
 #pragma unroll
-    for (int i = 0; i < DEPTH; ++i, address += step_bytes)
-        bits[i] = valid(i) >= PACK<T> && (uintptr_t)address % 16 == 0
-                      ? *reinterpret_cast<const uint4 *>(address)
-                      : load_elements<T>(address, valid(i), 1);
+        for (int i = 0; i < DEPTH; ++i, address += step_bytes)
+            bits[i] = are_whole ? load_pack<T>(address, present(i))
+                                : load_elements<T>(address, present(i));
+        warplog_index index = first.row * pass.cols + first.col;
 #pragma unroll
-    for (int i = 0; i < DEPTH; ++i) {
-        if (valid(i) <= 0) break;
-        pack<T> x(bits[i]);
+        for (int i = 0; i < DEPTH; ++i, index += step_rows * pass.cols + step_cols) {
+            if (!present(i)) break;
+            pack<T> x(bits[i]);
 #pragma unroll
-        for (int j = 0; j < PACK<T>; ++j) add(j, x.at[j]);
-        warplog_index index = (first.row + i * step_rows) * pass.cols + first.col + i * step_cols;
-        if (metered) health.add(side, x.at, valid(i), [=](int j) { return index + j; });
+            for (int j = 0; j < PACK<T>; ++j) add(i, j, x.at[j]);
+            if (metered) health.add(side, x.at, index, present(i));
+        }
+    };
+    if (__all_sync(__activemask(), valid(DEPTH - 1) >= PACK<T>))
+        read(std::true_type());
+    else
+        read(std::false_type());
+}
+
+// For rows that take no more than two packs, one to a lane.
+template <class T>
+__device__ __forceinline__ void sum_short_rows(probe &side, meter<T> &out_health,
+                                               meter<T> &x_health, const axis_job &job,
+                                               const sum_pass &pass) {
+    int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1), down = 32 / lanes;
+    warplog_index step = (warplog_index)(grid_threads() >> pass.across_shift) * DEPTH;
+    for (warplog_index top = (warplog_index)(grid_thread() / 32) * down * DEPTH; top < pass.rows;
+         top += step) {
+        warplog_index row = top + (threadIdx.x % 32 >> pass.across_shift);
+        double sums[DEPTH] = {};
+        read_packs<T>(side, x_health, side.traced, pass, {row, lane * PACK<T>}, down, 0,
+                      {pass.rows, pass.cols}, [&](int i, int, T element) { sums[i] += element; });
+        T out[DEPTH];
+        unsigned present = 0;
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) {
+            bool exists = lane == 0 && row + i * down < pass.rows;
+            double other = lanes > 1 ? __shfl_down_sync(ALL_LANES, sums[i], 1) : 0;
+            out[i] = exists ? (T)(sums[i] + other) : 0;
+            if (exists)
+                *reinterpret_cast<T *>(job.out.data + (row + i * down) * job.out.pitch_bytes) =
+                    out[i];
+            present |= exists << i;
+        }
+        if (side.traced) out_health.add(side, out, places<1>{row, down}, present);
     }
 }
 
 template <class T>
-__global__ __launch_bounds__(THREADS, RESIDENT) void sum_rows(const __grid_constant__ trace about,
-                                                              workspace *memory,
-                                                              const __grid_constant__ axis_job job,
-                                                              const sum_pass pass) {
-    rare_values rare;
-    probe side(about, memory, rare);
-    meter<T, false> out_health(0), x_health(1);
+__device__ __forceinline__ void sum_long_rows(probe &side, meter<T> &out_health, meter<T> &x_health,
+                                              const axis_job &job, const sum_pass &pass) {
     int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1);
     warplog_index items = pass.rows * pass.parts;
     for (warplog_index item = grid_thread() >> pass.across_shift;
@@ -96,11 +134,26 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void sum_rows(const __grid_const
         double sum = 0;
         for (warplog_index col = first + lane * PACK<T>; col < end; col += DEPTH * lanes * PACK<T>)
             read_packs<T>(side, x_health, side.traced, pass, {row, col}, 0, lanes * PACK<T>,
-                          {pass.rows, end}, [&](int, T element) { sum += element; });
+                          {pass.rows, end}, [&](int, int, T element) { sum += element; });
         sum = sum_lanes(sum, lanes);
         if (lane == 0 && item < items) deliver(side, out_health, job, pass, part, row, sum);
     }
-    if (side.finish(out_health, x_health)) report_sums(memory, &about, &job);
+}
+
+template <class T, bool Short>
+__global__ __launch_bounds__(THREADS, RESIDENT) void sum_rows(const __grid_constant__ trace about,
+                                                              workspace *memory,
+                                                              const __grid_constant__ axis_job job,
+                                                              const sum_pass pass) {
+    rare_values rare;
+    probe side(about, memory, rare);
+    side.start();
+    meter<T> out_health(0), x_health(1);
+    if (Short)
+        sum_short_rows(side, out_health, x_health, job, pass);
+    else
+        sum_long_rows(side, out_health, x_health, job, pass);
+    if (side.finish(out_health, x_health)) report_sums(memory, &job);
 }
 
 template <class T, class Out>
@@ -109,11 +162,12 @@ __global__ __launch_bounds__(THREADS,
                                                         workspace *memory,
                                                         const __grid_constant__ axis_job job,
                                                         const sum_pass pass) {
-    __shared__ double sums[PACK<T>][THREADS];
+    auto *sums = reinterpret_cast<double(*)[THREADS]>(launch_memory); // one for each in a pack
     rare_values rare;
     probe side(about, memory, rare);
-    meter<Out, false> out_health(0);
-    meter<T, false> x_health(1);
+    side.start();
+    meter<Out> out_health(0);
+    meter<T> x_health(1);
     bool metered = side.traced && !(about.flags & TRACE_RESUME);
     int across = 1 << pass.across_shift, down = THREADS >> pass.across_shift;
     warplog_index bands = divide_up(pass.cols, across * PACK<T>);
@@ -126,7 +180,7 @@ __global__ __launch_bounds__(THREADS,
         for (warplog_index row = first + (threadIdx.x >> pass.across_shift); row < end;
              row += DEPTH * down)
             read_packs<T>(side, x_health, metered, pass, {row, col}, down, 0, {end, pass.cols},
-                          [&](int j, T element) { own[j] += element; });
+                          [&](int, int j, T element) { own[j] += element; });
         for (unsigned half = THREADS / 2; half >= across; half /= 2) {
             bool gives = threadIdx.x >= half && threadIdx.x < 2 * half;
             for (int j = 0; j < PACK<T>; ++j)
@@ -141,7 +195,7 @@ __global__ __launch_bounds__(THREADS,
             if (threadIdx.x < across && col + j < pass.cols)
                 deliver(side, out_health, job, pass, part, col + j, own[j]);
     }
-    if (side.finish(out_health, x_health)) report_sums(memory, &about, &job);
+    if (side.finish(out_health, x_health)) report_sums(memory, &job);
 }
 
 // Splits lines of `length` so that `slots` workers share them evenly, in multiples of `grain`.
@@ -170,7 +224,12 @@ int lay_out_columns(const warplog_context *context, sum_pass *pass, int width, b
     return blocks_for(context, bands * pass->parts, 1, RESIDENT);
 }
 
-int lay_out_rows(const warplog_context *context, sum_pass *pass, int width) {
+int lay_out_rows(const warplog_context *context, sum_pass *pass, int width, bool is_short) {
+    if (is_short) {
+        pass->across_shift = index_bits(divide_up(pass->cols, width));
+        pass->parts = 1;
+        return blocks_for(context, pass->rows, DEPTH * THREADS >> pass->across_shift, RESIDENT);
+    }
     pass->across_shift = (int)smaller(index_bits(divide_up(pass->cols, width * DEPTH)), 5);
     split(pass, pass->rows, state_of(context)->multiprocessors * RESIDENT * WARPS, pass->cols,
           DEPTH * 32 * width);
@@ -184,22 +243,26 @@ warplog_status gpu_axis_sums(warplog_context *context, const trace *about, const
     int width = is_double ? PACK<double> : PACK<float>;
     workspace *memory = state_of(context)->memory;
     sum_pass pass = {job->x, job->size.rows, job->size.cols, 0, 0, nullptr, 0};
-    int blocks = job->axis ? lay_out_rows(context, &pass, width)
+    bool is_short = pass.cols <= 2 * width;
+    int blocks = job->axis ? lay_out_rows(context, &pass, width, is_short)
                            : lay_out_columns(context, &pass, width, true);
-    auto kernel = job->axis ? (is_double ? sum_rows<double> : sum_rows<float>)
-                            : (is_double ? sum_columns<double, double> : sum_columns<float, float>);
-    if (pass.parts == 1) return launch(context, kernel, blocks, *about, memory, *job, pass);
+    auto by_rows = is_short ? (is_double ? sum_rows<double, true> : sum_rows<float, true>)
+                            : (is_double ? sum_rows<double, false> : sum_rows<float, false>);
+    auto kernel =
+        job->axis ? by_rows : (is_double ? sum_columns<double, double> : sum_columns<float, float>);
+    if (pass.parts == 1)
+        return launch(context, kernel, {blocks, merging_bytes(2)}, *about, memory, *job, pass);
 
     warplog_index lines = job->axis ? pass.rows : pass.cols;
     TRY(context_scratch(context, SCRATCH_PARTIALS, pass.parts * lines * sizeof(double),
                         reinterpret_cast<void **>(&pass.partials)));
     trace stage = *about;
     stage.flags = TRACE_HOLD;
-    TRY(launch(context, kernel, blocks, stage, memory, *job, pass));
+    TRY(launch(context, kernel, {blocks, merging_bytes(2)}, stage, memory, *job, pass));
     stage.flags = TRACE_RESUME;
     sum_pass last = {
         region_at(pass.partials, lines * sizeof(double)), pass.parts, lines, 0, 0, nullptr, 0};
     blocks = lay_out_columns(context, &last, PACK<double>, false);
     return launch(context, is_double ? sum_columns<double, double> : sum_columns<double, float>,
-                  blocks, stage, memory, *job, last);
+                  {blocks, merging_bytes(2)}, stage, memory, *job, last);
 }

@@ -73,6 +73,10 @@ warplog_status open(warplog_context *context) {
     TRY(checked(cudaDeviceGetAttribute(&state->multiprocessors, cudaDevAttrMultiProcessorCount,
                                        context->device),
                 "use the GPU"));
+    TRY(checked(cudaDeviceGetAttribute(&state->shared_bytes,
+                                       cudaDevAttrMaxSharedMemoryPerMultiprocessor,
+                                       context->device),
+                "use the GPU"));
     // What counts is the architecture that the kernels were compiled for, which may be older.
     cudaFuncAttributes compiled;
     error = cudaFuncGetAttributes(&compiled, clear_workspace);

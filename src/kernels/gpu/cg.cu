@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int RESIDENT = 3, DEPTH = 2;
+constexpr int DEPTH = 2;
 
 template <class T>
 struct solver {
@@ -80,13 +80,16 @@ struct dot_sink {
     T *q;
     double dot = 0;
 
-    template <class Index>
-    __device__ __forceinline__ void entries(const T (&)[LANE_ENTRIES], int, Index) {}
+    __device__ __forceinline__ void start() const {}
+    __device__ __forceinline__ bool sees_entries() const {
+        return false;
+    }
+    template <int N>
+    __device__ __forceinline__ void entries(const T (&)[N], warplog_index) {}
     __device__ __forceinline__ T fetch(warplog_index row) const {
         return v[row];
     }
-    __device__ __forceinline__ void row(warplog_index row, bool exists, T sum, T own) {
-        if (!exists) return;
+    __device__ __forceinline__ void row(warplog_index row, T sum, T own) {
         q[row] = sum;
         dot = fma((double)own, (double)sum, dot);
     }
@@ -95,8 +98,8 @@ struct dot_sink {
 template <class T>
 __device__ __forceinline__ double cg_product(solver<T> *work, const void *v) {
     dot_sink<T> sink{static_cast<const T *>(v), static_cast<T *>(work->job.q)};
-    multiply_tiles<false, false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
-                                 work->pieces, sink);
+    multiply_tiles<false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
+                          work->pieces, sink);
     if (work->pieces) {
         meet<false>(work->memory, ++work->barriers, {}, false);
         join_pieces<T>(work->plan, work->pieces, sink);
@@ -162,9 +165,14 @@ __device__ __forceinline__ cg_sums cg_sweep(solver<real> *work, cg_pass pass, do
             auto load = [&](const void *vector) {
                 return exists ? static_cast<const uint4 *>(vector)[at[i]] : uint4{};
             };
-            bits[i] = {load(job.b), load(job.x),
-                       load(job.r), load(job.p),
-                       load(job.q), job.diagonal ? load(job.diagonal) : pack<real>::of(1).bits()};
+            // Neither x nor q is read again soon, so they leave the cache to the others.
+            auto load_once = [&](const void *vector) {
+                return exists ? __ldcs(static_cast<const uint4 *>(vector) + at[i]) : uint4{};
+            };
+            bits[i] = {
+                load(job.b),      load_once(job.x),
+                load(job.r),      load(job.p),
+                load_once(job.q), job.diagonal ? load(job.diagonal) : pack<real>::of(1).bits()};
         }
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
@@ -185,7 +193,8 @@ __device__ __forceinline__ cg_sums cg_sweep(solver<real> *work, cg_pass pass, do
             auto store = [&](void *vector, const pack<real> &elements) {
                 static_cast<uint4 *>(vector)[at[i]] = elements.bits();
             };
-            if (pass == CG_CLEAR || pass == CG_ADVANCE) store(job.x, x);
+            if (pass == CG_CLEAR || pass == CG_ADVANCE)
+                __stcs(static_cast<uint4 *>(job.x) + at[i], x.bits());
             if (pass == CG_RESTART || pass == CG_UPDATE) store(job.r, r);
             if (pass == CG_RESTART || pass == CG_ADVANCE) store(job.p, p);
             if (pass == CG_PREPARE && job.diagonal) store(job.diagonal, d);
@@ -228,9 +237,10 @@ __device__ __forceinline__ void cg_log_iteration(solver<T> *work, const warplog_
 namespace {
 
 template <class T>
-__global__ __launch_bounds__(THREADS, RESIDENT) void solve(const __grid_constant__ trace about,
-                                                           workspace *memory, const cg_job job,
-                                                           const sparse_plan plan, double *pieces) {
+__global__ __launch_bounds__(THREADS,
+                             PRODUCT_RESIDENT) void solve(const __grid_constant__ trace about,
+                                                          workspace *memory, const cg_job job,
+                                                          const sparse_plan plan, double *pieces) {
     solver<T> work{about, memory, job, plan, pieces};
     warplog_cg_result result = cg_solve(&work, &job, sizeof(T) == 8);
     if (!is_scribe()) return;
@@ -245,16 +255,21 @@ warplog_status gpu_cg(warplog_context *context, const trace *about, const cg_job
     workspace *memory = state_of(context)->memory;
     double *pieces;
     int resident = 0;
+    size_t cells = 0;
+    TRY(cells_for(context, *job->plan, kernel, &cells));
     TRY(pieces_for(context, *job->plan, &pieces));
-    TRY(checked(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, THREADS, 0),
+    TRY(checked(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, THREADS, cells),
                 "size the solver's grid"));
     TRY(context->backend->zero(context, region_at(&memory->arrivals, 0), 1,
                                sizeof memory->arrivals));
     cudaLaunchAttribute together = {};
     together.id = cudaLaunchAttributeCooperative;
     together.val.cooperative = 1;
+    // With doubles, a third block would take the L1 cache that the product needs.
+    resident = std::min(resident, job->a.is_double ? 2 : PRODUCT_RESIDENT);
     int blocks = blocks_for(context, job->plan->tile_count + 1, WARPS, resident);
-    cudaLaunchConfig_t config = {dim3(blocks), dim3(THREADS), 0, stream_of(context), &together, 1};
+    cudaLaunchConfig_t config = {dim3(blocks),       dim3(THREADS), cells,
+                                 stream_of(context), &together,     1};
     return checked(cudaLaunchKernelEx(&config, kernel, *about, memory, *job, *job->plan, pieces),
                    "launch the solver");
 }

@@ -3,12 +3,48 @@
 
 #include "kernels/structure_steps.h"
 
+#include <algorithm>
 #include <climits>
 
 namespace {
 
 // One thread cuts this many rows into tiles.
 constexpr int STRETCH_ROWS = 2048;
+// Two batches, with little waste and room left in the L1 cache.
+constexpr int USUAL_STEPS = 2 * BATCH_STEPS - 1;
+
+__global__ void find_longest_row(const csr_arrays a, warplog_u64 *longest) {
+    await_earlier_work();
+    unsigned own = 0;
+    for (warplog_index row = grid_thread(); row < a.rows; row += grid_threads())
+        own = max(own, (unsigned)smaller(csr_offset(&a, row + 1) - csr_offset(&a, row), INT_MAX));
+    own = ~min_lanes(~own);
+    if (threadIdx.x % 32 == 0 && own > *longest) atomicMax(longest, own);
+}
+
+// Where rows have one length, lanes whose runs fit it read neighbouring elements of x at each step.
+// A small matrix gets short runs, so that it has tiles for the whole GPU.
+int choose_steps(const warplog_context *context, const sparse_plan &plan, warplog_index longest) {
+    const csr_arrays &a = plan.a;
+    const gpu_state *gpu = state_of(context);
+    int most = MAX_STEPS;
+    while (WARPS * warp_cell_bytes(most, a.is_double) + OWN_SHARED_BYTES >
+           gpu->shared_bytes / PRODUCT_RESIDENT)
+        most -= 2;
+    // Short rows, and a transpose's values, are read again from the L1 cache, which cells shrink.
+    if (a.is_double && (longest < 7 || (plan.order && longest <= USUAL_STEPS))) most = USUAL_STEPS;
+    warplog_index spread = a.nnz / (gpu->multiprocessors * 2 * THREADS);
+    most = (int)smaller(most, std::max({spread, divide_up(longest, 32), 7ll}) | 1);
+    bool is_even = longest > 0 && 4 * longest <= 5 * divide_up(a.nnz, a.rows);
+    for (int steps = most; is_even && steps >= 5 && 32 * steps >= longest; steps -= 2)
+        if (steps % longest == 0 || longest % steps == 0) return steps;
+    return (int)smaller(most, USUAL_STEPS);
+}
+
+__device__ tile tile_of(warplog_index entry, warplog_index entries, warplog_index row,
+                        warplog_index rows) {
+    return {entry, 0, row, 0, (unsigned)entries, (unsigned)rows, 0, 0, 0};
+}
 
 // Counts the tiles, short joins and long joins of each stretch into three runs of `places`, or,
 // once those have been scanned, writes them.
@@ -16,6 +52,7 @@ __global__ void cut(const sparse_plan plan, warplog_index stretches, warplog_ind
                     bool writing) {
     await_earlier_work();
     const csr_arrays *a = &plan.a;
+    int most = 32 * plan.steps;
     for (warplog_index s = grid_thread(); s < stretches; s += grid_threads()) {
         warplog_index *own[3] = {places + s, places + stretches + s, places + 2 * stretches + s};
         warplog_index tiles = writing ? *own[0] : 0;
@@ -24,23 +61,22 @@ __global__ void cut(const sparse_plan plan, warplog_index stretches, warplog_ind
         warplog_index end = smaller((s + 1) * STRETCH_ROWS, a->rows);
         for (warplog_index row = s * STRETCH_ROWS; row < end;) {
             warplog_index first = csr_offset(a, row);
-            warplog_index after =
-                csr_row_of(a, first + TILE_ENTRIES, row, smaller(row + TILE_ROWS, end));
+            warplog_index after = csr_row_of(a, first + most, row, smaller(row + TILE_ROWS, end));
             if (after > row) {
                 if (writing)
                     plan.tiles[tiles] =
-                        tile::of(first, csr_offset(a, after) - first, row, after - row);
+                        tile_of(first, csr_offset(a, after) - first, row, after - row);
                 tiles += 1;
                 row = after;
                 continue;
             }
             warplog_index length = csr_offset(a, row + 1) - first;
-            warplog_index pieces = divide_up(length, TILE_ENTRIES);
-            warplog_index place = pieces <= SHORT_JOIN_TILES ? short_joins++ : long_joins++;
+            warplog_index pieces = divide_up(length, most);
+            warplog_index place = pieces <= SHORT_JOIN_PIECES ? short_joins++ : long_joins++;
             if (writing) plan.joins[place] = {row, tiles, pieces};
-            for (warplog_index done = 0; writing && done < length; done += TILE_ENTRIES)
-                plan.tiles[tiles + done / TILE_ENTRIES] =
-                    tile::of(first + done, smaller(length - done, TILE_ENTRIES), row, 0);
+            for (warplog_index i = 0; writing && i < pieces; ++i)
+                plan.tiles[tiles + i] =
+                    tile_of(first + i * most, smaller(length - i * most, most), tiles + i, 0);
             tiles += pieces;
             row += 1;
         }
@@ -48,49 +84,18 @@ __global__ void cut(const sparse_plan plan, warplog_index stretches, warplog_ind
     }
 }
 
-// A warp a tile: the ends of its rows, and its narrow columns where they fit.
-__global__ void fill_tiles(const sparse_plan plan) {
+__global__ void key_tiles(const sparse_plan plan, const sort_arrays arrays) {
     await_earlier_work();
-    constexpr unsigned NONE = ~0u;
-    int lane = threadIdx.x % 32;
-    for (warplog_index t = grid_thread() / 32; t < plan.tile_count; t += grid_threads() / 32) {
-        spread_tile spread;
-        spread.load(&plan.tiles[t]);
-        tile_head now(spread);
-        for (int row = lane; row < now.rows(); row += 32)
-            plan.row_ends[now.first_row + row] =
-                (unsigned short)(csr_offset(&plan.a, now.first_row + row + 1) - now.first_entry);
-        if (plan.a.cols > NONE || now.entries() == 0) continue;
-
-        unsigned left[LANE_ENTRIES], codes[LANE_ENTRIES] = {}, highest = 0;
-#pragma unroll
-        for (int j = 0; j < LANE_ENTRIES; ++j) {
-            bool exists = j * 32 + lane < now.entries();
-            left[j] =
-                exists ? (unsigned)csr_column(&plan.a, now.first_entry + j * 32 + lane) : NONE;
-            if (exists) highest = max(highest, left[j]);
-        }
-        auto lowest_left = [&] {
-            unsigned lowest = NONE;
-            for (unsigned column : left) lowest = min(lowest, column);
-            return min_lanes(lowest);
-        };
-        bool is_near = (~min_lanes(~highest) - lowest_left()) >> 16 == 0;
-        for (unsigned window = 0; window < (is_near ? 1 : 4); ++window) {
-            unsigned lowest = lowest_left(), base = lowest - (window << WINDOW_BITS);
-            if (lane == 0) plan.tiles[t].bases[window] = base;
-#pragma unroll
-            for (int j = 0; j < LANE_ENTRIES; ++j) {
-                if (left[j] == NONE || (!is_near && (left[j] - lowest) >> WINDOW_BITS)) continue;
-                codes[j] = left[j] - base;
-                left[j] = NONE;
-            }
-        }
-        if (lowest_left() != NONE) continue;
-        plan.narrow_columns[t * 32 + lane] = {codes[0] | codes[1] << 16, codes[2] | codes[3] << 16,
-                                              codes[4] | codes[5] << 16, codes[6] | codes[7] << 16};
-        if (lane == 0) plan.tiles[t].counts = now.counts | (is_near ? NEAR : WINDOWED);
+    for (warplog_index t = grid_thread(); t < plan.tile_count; t += grid_threads()) {
+        arrays.keys[t] = plan.tiles[t].rows ? 0 : plan.tiles[t].first_col + 1;
+        arrays.order[t] = t;
     }
+}
+
+__global__ void move_tiles(const sparse_plan plan, const warplog_u64 *order, const tile *from) {
+    await_earlier_work();
+    for (warplog_index t = grid_thread(); t < plan.tile_count; t += grid_threads())
+        plan.tiles[t] = from[order[t]];
 }
 
 __global__ void keep_order(const sparse_plan plan, const warplog_u64 *order) {
@@ -147,24 +152,47 @@ warplog_status transpose_structure(warplog_context *context, sparse_plan *plan,
     return context->backend->wait(context);
 }
 
+// Pieces go last, by their first columns, so that those which run together share a part of x.
+warplog_status sort_pieces(warplog_context *context, sparse_plan *plan, sort_arrays *arrays) {
+    warplog_index bytes = plan->tile_count * sizeof(tile);
+    int blocks = blocks_for(context, plan->tile_count, THREADS, 8);
+    void *unsorted;
+    TRY(context_scratch(context, SCRATCH_OPERANDS, bytes, &unsorted));
+    TRY(context->backend->copy(context, region_at(unsorted, 0), region_at(plan->tiles, 0), 1,
+                               bytes));
+    TRY(launch(context, key_tiles, blocks, *plan, *arrays));
+    TRY(gpu_sort(context, arrays, plan->tile_count, 0, index_bits(plan->a.cols + 1)));
+    return launch(context, move_tiles, blocks, *plan, arrays->order, static_cast<tile *>(unsorted));
+}
+
+warplog_status with_sort_arrays(warplog_context *context, sparse_plan *plan, warplog_index count,
+                                decltype(sort_pieces) use) {
+    sort_arrays arrays;
+    void *memory;
+    TRY(context_sort_arrays(context, "a matrix's plan", count, &arrays, &memory));
+    warplog_status status = use(context, plan, &arrays);
+    context->backend->release(memory);
+    return status;
+}
+
 warplog_status build(warplog_context *context, sparse_plan *plan, bool transposed) {
     if (transposed) {
         if (index_bits(plan->a.rows) + index_bits(plan->a.cols) > 63)
             return warplog_fail(WARPLOG_BAD_ARGUMENT, "%lld x %lld is too large to transpose",
                                 plan->a.rows, plan->a.cols);
-        sort_arrays arrays;
-        void *memory;
-        TRY(context_sort_arrays(context, "a transposed plan", plan->a.nnz, &arrays, &memory));
-        warplog_status status = transpose_structure(context, plan, &arrays);
-        context->backend->release(memory);
-        TRY(status);
+        TRY(with_sort_arrays(context, plan, plan->a.nnz, transpose_structure));
     }
 
     warplog_index stretches = divide_up(plan->a.rows, STRETCH_ROWS), *places, ends[3];
     int blocks = blocks_for(context, stretches, THREADS, 8);
     TRY(context_scratch(context, SCRATCH_OPERANDS, (3 * stretches + 1) * sizeof *places,
                         reinterpret_cast<void **>(&places)));
-    TRY(context->backend->zero(context, region_at(places + 3 * stretches, 0), 1, sizeof *places));
+    warplog_index longest, *last = places + 3 * stretches; // which the scan does not add
+    TRY(context->backend->zero(context, region_at(last, 0), 1, sizeof *last));
+    TRY(launch(context, find_longest_row, blocks_for(context, plan->a.rows, THREADS, 8), plan->a,
+               reinterpret_cast<warplog_u64 *>(last)));
+    TRY(context_fetch(context, &longest, last, sizeof longest));
+    plan->steps = choose_steps(context, *plan, longest);
     TRY(launch(context, cut, blocks, *plan, stretches, places, false));
     TRY(gpu_scan(context, places, 3 * stretches + 1));
     for (int i = 0; i < 3; ++i)
@@ -175,12 +203,11 @@ warplog_status build(warplog_context *context, sparse_plan *plan, bool transpose
     plan->long_joins = ends[2] - ends[1];
     TRY(allocate_arrays(context,
                         {{&plan->tiles, tiles * (warplog_index)sizeof(tile)},
-                         {&plan->narrow_columns, tiles * 32 * (warplog_index)sizeof(uint4)},
-                         {&plan->row_ends, plan->a.rows * (warplog_index)sizeof(unsigned short)},
                          {&plan->joins, (ends[2] - tiles) * (warplog_index)sizeof(join)}},
                         &plan->allocations[0]));
     TRY(launch(context, cut, blocks, *plan, stretches, places, true));
-    TRY(launch(context, fill_tiles, blocks_for(context, tiles, WARPS, 16), *plan));
+    TRY(plan_patterns(context, plan));
+    if (ends[2] > tiles) TRY(with_sort_arrays(context, plan, tiles, sort_pieces));
     return context->backend->wait(context); // other streams may use the plan next
 }
 

@@ -1,80 +1,84 @@
-// A plan cuts a matrix into tiles of at most 256 entries, a warp's work each, whatever its rows are
-// like. A tile is a run of whole rows, or one piece of a longer row, which a join adds up later.
-// A plan holds indices only.
+// A plan cuts a matrix into tiles of a few hundred entries, a warp's work each, whatever its rows
+// are like. A tile is a run of whole rows, or one piece of a longer row, which a join adds up
+// later. Each lane takes an equal run of a tile's entries, one at each step.
+//
+// A plan holds indices only. Those of a tile, counted from its own corner, are its pattern. Tiles
+// that are alike share one, so the product of a stencil reads little but values and vectors.
 #ifndef WARPLOG_KERNELS_PLAN_CUH
 #define WARPLOG_KERNELS_PLAN_CUH
 
 #include "gpu.cuh"
 
-constexpr int LANE_ENTRIES = 8, TILE_ENTRIES = 32 * LANE_ENTRIES, TILE_ROWS = 256;
+// A lane takes its steps in batches, whose loads overlap.
+constexpr int MAX_STEPS = 31, BATCH_STEPS = 8, TILE_ROWS = 1024;
 
-// A tile's columns take 16 bits each where they all lie within that of the lowest (NEAR), or in
-// four windows (WINDOWED), which the top two bits then pick from.
-constexpr int WINDOW_BITS = 14;
-constexpr unsigned NEAR = 1 << 30, WINDOWED = 1u << 31;
+// A pattern holds, in units of 16 bytes:
+//
+//   ends      for each lane, a bit for each step that ends a row or a piece
+//   columns   for each batch, one unit a lane if they are NARROW, and two if they are WIDE
+//   row ends  for each row, 16 bits: how many entries lead up to its end, or 0 if it is empty
+//   sources   in a transposed plan, if a tile's values are stored near each other: for each, in the
+//             order of memory, 32 bits of its place and its entry (CELL_BITS)
+//
+// Columns that span more than 32 bits are read from the matrix itself.
+enum column_code { UNCODED, NARROW, WIDE };
+constexpr int CELL_BITS = 10;
+static_assert(32 * MAX_STEPS <= 1 << CELL_BITS);
 
 struct alignas(32) tile {
-    unsigned bases[4];               // a column is its 16 bits plus the base that they pick
-    unsigned first_entry, first_row; // their low bits
-    unsigned high_bits;              // the first row's << 16 | the first entry's
-    unsigned counts;                 // NEAR or WINDOWED | rows << 16 | entries; a piece has no rows
+    warplog_index first_entry, first_col;
+    warplog_index first_row; // for a piece, where its sum goes
+    unsigned pattern;
+    unsigned entries : 12, rows : 12; // a piece has no rows
+    unsigned code : 2, borrows_pattern : 1;
+    unsigned has_sources : 1; // `first_entry` is then the place of the lowest
 
-    static __device__ tile of(warplog_index entry, warplog_index entries, warplog_index row,
-                              warplog_index rows) {
-        return {{},
-                (unsigned)entry,
-                (unsigned)row,
-                (unsigned)(row >> 32 << 16 | entry >> 32),
-                (unsigned)(rows << 16 | entries)};
+    // Odd, so that the lanes' runs start in different banks of shared memory.
+    __device__ __forceinline__ int steps() const {
+        return entries ? (int)(entries + 31) / 32 | 1 : 0;
     }
-};
-
-// A tile as a warp holds it, a word to a lane. All lanes ask together.
-struct spread_tile {
-    unsigned word = 0;
-
-    __device__ __forceinline__ void load(const tile *from) {
-        word = reinterpret_cast<const unsigned *>(from)[threadIdx.x % 8];
+    __device__ __forceinline__ int columns_unit(int step) const {
+        return 8 + (step + BATCH_STEPS - 1) / BATCH_STEPS * 32 * (int)code;
     }
-    __device__ __forceinline__ unsigned at(unsigned i) const {
-        return __shfl_sync(ALL_LANES, word, i);
+    __device__ __forceinline__ int row_ends_unit() const {
+        return columns_unit(steps());
     }
-};
-
-// The same in every lane.
-struct tile_head {
-    warplog_index first_entry, first_row;
-    unsigned counts;
-
-    __device__ __forceinline__ explicit tile_head(spread_tile spread) : counts(spread.at(7)) {
-        unsigned high = spread.at(6);
-        first_entry = (warplog_index)(high & 0xffff) << 32 | spread.at(4);
-        first_row = (warplog_index)(high >> 16) << 32 | spread.at(5);
+    __device__ __forceinline__ int sources_unit() const {
+        return row_ends_unit() + (int)(rows + 63) / 64 * 8; // whole cache lines
     }
-    __device__ __forceinline__ int entries() const {
-        return (int)(counts & 0xffff);
-    }
-    __device__ __forceinline__ int rows() const {
-        return (int)(counts >> 16 & 0x1ff);
+    __device__ __forceinline__ int pattern_units() const {
+        return sources_unit() + (has_sources ? steps() * 8 : 0);
     }
 };
 
 // A thread adds up a short join, and a block a long one.
-constexpr int SHORT_JOIN_TILES = 32;
+constexpr int SHORT_JOIN_PIECES = 32;
 
 struct join {
-    warplog_index row, first_tile, tile_count;
+    warplog_index row, first_piece, piece_count;
 };
 
 struct sparse_plan {
     csr_arrays a; // with no values; for a transposed plan, the structure of the transpose
     void *order;  // then also where each entry's value is, in the type of the indices
+    int steps;    // the most in any tile
     warplog_index tile_count, short_joins, long_joins;
     tile *tiles;
-    uint4 *narrow_columns;    // for each tile and lane: those of entries lane, lane + 32 and so on
-    unsigned short *row_ends; // counted from the first entry of the row's tile
-    join *joins;              // the short ones first
-    void *allocations[2];
+    uint4 *patterns;
+    join *joins; // the short ones first
+    void *allocations[3];
 };
+
+// A multiprocessor has room for the cells of so many blocks, and for the shared memory that each
+// needs besides.
+constexpr int PRODUCT_RESIDENT = 3, OWN_SHARED_BYTES = 6 << 10;
+
+// A warp's shared memory holds a tile's values, as they are aligned in the matrix.
+__host__ __device__ inline int warp_cell_bytes(int steps, bool is_double) {
+    return steps * 32 * (is_double ? 8 : 4) + 128;
+}
+
+// Gives each tile its first column and its pattern.
+warplog_status plan_patterns(warplog_context *context, sparse_plan *plan);
 
 #endif

@@ -1,6 +1,6 @@
 // The one kernel of all reductions, and its lighter twin that only takes an operand's health.
 #include "meter.cuh"
-#include "packs.cuh"
+#include "walk.cuh"
 
 namespace {
 
@@ -15,7 +15,7 @@ __device__ __noinline__ double power_term(double x, const reduce_job *job) {
 __device__ __forceinline__ int conclude(const reduce_job &job, bool traced) {
     int from_count = 0;
     if (threadIdx.x == 0) from_count = reduce_conclude(&job, &block.all, traced, block.from);
-    return __shfl_sync(ALL_LANES, from_count, 0);
+    return __syncthreads_or(from_count) ? 2 : 0;
 }
 
 template <class T, bool Powers>
@@ -26,42 +26,35 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
     rare_values rare;
     probe side(about, memory, rare);
     meter<T> x_health(1), y_health(2);
+    walker<T, PAIRS> own(path);
+    side.start();
     T x_value = job.x.is_scalar ? scalar_of<T>(job.x) : 0;
     T y_value = job.y.is_scalar ? scalar_of<T>(job.y) : 0;
     double sum = 0;
-    for_each_share<T>(path, [&](auto own) {
-        uint4 x_bits[PAIRS], y_bits[PAIRS];
+    own.run([&](auto at) {
+        auto x = at.load(job.x, x_value), y = at.load(job.y, y_value);
+        if (Powers) {
 #pragma unroll
-        for (int i = 0; i < PAIRS; ++i) {
-            x_bits[i] = own.load(job.x, i, x_value);
-            y_bits[i] = own.load(job.y, i, y_value);
+            for (int j = 0; j < x.SIZE; ++j)
+                if (at.has(j)) sum += power_term(x.at[j], &job);
+        } else if (job.op == REDUCE_DOT) {
+#pragma unroll
+            for (int j = 0; j < x.SIZE; ++j)
+                if (at.has(j)) sum = fma((double)x.at[j], (double)y.at[j], sum);
+        } else {
+#pragma unroll
+            for (T element : x.at) sum += job.op == REDUCE_SUM ? element : fabs(element);
         }
-#pragma unroll
-        for (int i = 0; i < PAIRS; ++i) {
-            int valid = own.valid(i);
-            pack<T> x(x_bits[i]), y(y_bits[i]);
-            if (Powers) {
-#pragma unroll
-                for (int j = 0; j < PACK<T>; ++j)
-                    if (j < valid) sum += power_term(x.at[j], &job);
-            } else if (job.op == REDUCE_DOT) {
-#pragma unroll
-                for (int j = 0; j < PACK<T>; ++j)
-                    if (j < valid) sum = fma((double)x.at[j], (double)y.at[j], sum);
-            } else {
-#pragma unroll
-                for (T element : x.at) sum += job.op == REDUCE_SUM ? element : fabs(element);
-            }
-            if (!side.traced) continue;
-            if (!job.x.is_scalar) x_health.add(side, x.at, valid, own.indices(i));
-            if (!Powers && !job.y.is_scalar) y_health.add(side, y.at, valid, own.indices(i));
-        }
+        if (!side.traced) return;
+        if (!job.x.is_scalar) x_health.add(side, x.at, at.indices(), at.present);
+        if (!Powers && !job.y.is_scalar) y_health.add(side, y.at, at.indices(), at.present);
     });
-    x_health.add_scalar(side, x_value, job.x.is_scalar && path.rows);
-    y_health.add_scalar(side, y_value, job.y.is_scalar && path.rows);
-    if (!side.merge(sum_lanes(sum), side.traced, x_health, y_health)) return;
+    if (!side.merge(sum, side.traced, x_health, y_health)) return;
+    if (side.traced && path.rows && job.x.is_scalar) tally_scalar(1, x_value);
+    if (side.traced && path.rows && job.y.is_scalar && about.input_count == 2)
+        tally_scalar(2, y_value);
     int from_count = conclude(job, side.traced);
-    if (side.traced) report(memory, &about, about.input_count, from_count);
+    if (side.traced) report(memory, about.input_count, from_count);
 }
 
 template <class T>
@@ -73,19 +66,13 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constan
     probe side(about, memory, rare);
     meter<T> health(job.slot);
     bool has_result = job.op != REDUCE_SURVEY;
-    auto measure = [&](auto own) {
-        uint4 bits[DEPTH];
-#pragma unroll
-        for (int i = 0; i < DEPTH; ++i) bits[i] = own.load(job.x, i);
-#pragma unroll
-        for (int i = 0; i < DEPTH; ++i)
-            health.add(side, pack<T>(bits[i]).at, own.valid(i), own.indices(i));
-    };
+    walker<T, sizeof(T) == 1 ? PAIRS : DEPTH> own(path);
+    side.start();
     if (!side.traced && !has_result) return pass_by(memory);
-    for_each_share<T>(path, measure);
-    if (!side.merge(0, true, health) || (!has_result && !settle(memory, about.flags))) return;
+    own.run([&](auto at) { health.add(side, at.load(job.x).at, at.indices(), at.present); });
+    if (!side.merge(0, true, health) || (!has_result && !side.is_due())) return;
     int from_count = has_result ? conclude(job, side.traced) : 0;
-    if (side.traced) report(memory, &about, about.input_count, from_count);
+    if (side.traced) report(memory, about.input_count, from_count);
 }
 
 } // namespace
@@ -100,6 +87,8 @@ warplog_status gpu_reduce(warplog_context *context, const trace *about, const re
                                          : survey<unsigned char>;
     if (job->op == REDUCE_NORM_P)
         kernel = type == WARPLOG_F64 ? add_up<double, true> : add_up<float, true>;
-    walk path(context, job->size, adds ? PAIRS : DEPTH, RESIDENT, 1, {job->x, job->y});
-    return launch(context, kernel, path.blocks, *about, state_of(context)->memory, *job, path);
+    walk path(context, job->size, adds || warplog_element_bytes(type) == 1 ? PAIRS : DEPTH,
+              RESIDENT, 1, {job->x.is_scalar ? job->y : job->x, job->y});
+    return launch(context, kernel, {path.blocks, merging_bytes(adds ? 2 : 1)}, *about,
+                  state_of(context)->memory, *job, path);
 }

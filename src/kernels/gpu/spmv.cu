@@ -7,8 +7,6 @@
 
 namespace {
 
-constexpr int RESIDENT = 3;
-
 // The last block does this alone: the log could not take the rows much faster, and a site in the
 // product's loop would cost it registers.
 __device__ __noinline__ void log_rows(warplog_u32 context, warplog_u64 sequence,
@@ -29,18 +27,28 @@ struct product_sink {
     probe &side;
     const spmv_job &job;
     warplog_index cols;
-    T alpha, beta;
-    bool reads_y = MayReadY && beta != 0;
-    meter<T, true> out_health{0}, a_health{1}, x_health{2}, y_health{3};
+    T alpha = 0, beta = 0;
+    bool reads_y = false;
+    meter<T> out_health{0}, a_health{1}, x_health{2}, y_health{3};
 
     __device__ __forceinline__ T *y(warplog_index row) const {
         return reinterpret_cast<T *>(job.y.data + row * job.y.pitch_bytes);
     }
 
-    template <class Index>
-    __device__ __forceinline__ void entries(const T (&values)[LANE_ENTRIES], int valid,
-                                            Index index) {
-        if (side.traced) a_health.add(side, values, valid, index);
+    __device__ __forceinline__ void start() {
+        side.start();
+        alpha = scalar_of<T>(job.alpha);
+        beta = MayReadY ? scalar_of<T>(job.beta) : 0;
+        reads_y = beta != 0;
+    }
+
+    __device__ __forceinline__ bool sees_entries() const {
+        return side.traced;
+    }
+
+    template <int N>
+    __device__ __forceinline__ void entries(const T (&values)[N], warplog_index first) {
+        a_health.add(side, values, first);
     }
 
     __device__ __forceinline__ inputs fetch(warplog_index row) const {
@@ -48,30 +56,29 @@ struct product_sink {
                 reads_y ? *y(row) : 0};
     }
 
-    __device__ __forceinline__ void row(warplog_index row, bool exists, T sum, inputs old) {
+    __device__ __forceinline__ void row(warplog_index row, T sum, inputs old) {
         T out = reads_y ? fma(alpha, sum, beta * old.y) : alpha * sum;
-        if (exists) *y(row) = out;
+        *y(row) = out;
         if (!side.traced) return;
-        out_health.add_one(side, out, exists, row, [&](int) { side.rare.from[2] = old.y; });
-        x_health.add_one(side, old.x, exists && row < cols, row);
-        if (reads_y) y_health.add_one(side, old.y, exists, row);
+        out_health.add(side, {out}, row, 1, [&](int) { side.rare.from[2] = old.y; });
+        if (row < cols) x_health.add(side, {old.x}, row);
+        if (reads_y) y_health.add(side, {old.y}, row);
     }
 
     // The elements of x that no row stands beside.
     __device__ __forceinline__ void meter_rest(warplog_index rows) {
         constexpr int DEPTH = 8;
         warplog_index step = grid_threads();
-        for (warplog_index first = rows + grid_thread(); first - threadIdx.x % 32 < cols;
-             first += DEPTH * step) {
-            auto index = [=](int j) { return first + j * step; };
+        for (warplog_index first = rows + grid_thread(); first < cols; first += DEPTH * step) {
+            places<1> index = {first, step};
             T values[DEPTH];
             int valid = 0;
 #pragma unroll
             for (int j = 0; j < DEPTH; ++j) {
-                values[j] = index(j) < cols ? static_cast<const T *>(job.x)[index(j)] : 0;
-                valid += index(j) < cols;
+                values[j] = index[j] < cols ? static_cast<const T *>(job.x)[index[j]] : 0;
+                valid += index[j] < cols;
             }
-            x_health.add(side, values, valid, index);
+            x_health.add(side, values, index, (1 << valid) - 1);
         }
     }
 };
@@ -98,32 +105,41 @@ __device__ __noinline__ int explain(const spmv_job *job, const sparse_plan *plan
         block.from[0] = begin < end ? entry(at) : 0;
         block.from[1] = begin < end ? factor(at) : 0;
     }
+    __syncthreads();
     return known ? 3 : 0;
 }
 
 // Where the plan has pieces, a second launch, which resumes the trace, joins them.
 template <class T, bool Transposed, bool MayReadY>
-__global__ __launch_bounds__(THREADS, RESIDENT) void spmv(const __grid_constant__ trace about,
-                                                          workspace *memory,
-                                                          const __grid_constant__ spmv_job job,
-                                                          const __grid_constant__ sparse_plan plan,
-                                                          double *pieces) {
+__global__ __launch_bounds__(THREADS, PRODUCT_RESIDENT) void spmv(
+    const __grid_constant__ trace about, workspace *memory, const __grid_constant__ spmv_job job,
+    const __grid_constant__ sparse_plan plan, double *pieces) {
     rare_values rare;
     probe side(about, memory, rare);
-    product_sink<T, MayReadY> sink{side, job, plan.a.cols, scalar_of<T>(job.alpha),
-                                   scalar_of<T>(job.beta)};
+    product_sink<T, MayReadY> sink{side, job, plan.a.cols};
     if (!Transposed && about.flags & TRACE_RESUME) {
+        sink.start();
         join_pieces<T>(plan, pieces, sink);
     } else {
-        multiply_tiles<Transposed, !Transposed>(plan, static_cast<const T *>(job.a.values),
-                                                static_cast<const T *>(job.x), pieces, sink);
+        multiply_tiles<Transposed>(plan, static_cast<const T *>(job.a.values),
+                                   static_cast<const T *>(job.x), pieces, sink);
         if (side.traced) sink.meter_rest(plan.a.rows);
+        __syncthreads();
     }
-    if (!side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health)) return;
+    if (!(MayReadY ? side.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health)
+                   : side.finish(sink.out_health, sink.a_health, sink.x_health)))
+        return;
     if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE))
-        log_rows(about.context, memory->sequence + 1, &job, plan.a.rows);
+        log_rows(about.context, block.sequence + 1, &job, plan.a.rows);
     warplog_index bad = bad_index(block.all.as.of[0].first_bad);
-    report(memory, &about, sink.reads_y ? 3 : 2, bad < 0 ? 0 : explain(&job, &plan, bad));
+    report(memory, sink.reads_y ? 3 : 2, bad < 0 ? 0 : explain(&job, &plan, bad));
+}
+
+template <bool Transposed>
+auto spmv_for(bool is_double, bool may_read_y) {
+    return may_read_y
+               ? (is_double ? spmv<double, Transposed, true> : spmv<float, Transposed, true>)
+               : (is_double ? spmv<double, Transposed, false> : spmv<float, Transposed, false>);
 }
 
 } // namespace
@@ -132,22 +148,25 @@ warplog_status gpu_spmv(warplog_context *context, const trace *about, const spmv
     const sparse_plan &plan = *job->plan;
     workspace *memory = state_of(context)->memory;
     bool is_double = job->a.is_double, may_read_y = job->beta.data || job->beta.f64 != 0;
-    auto plain = may_read_y ? (is_double ? spmv<double, false, true> : spmv<float, false, true>)
-                            : (is_double ? spmv<double, false, false> : spmv<float, false, false>);
-    auto kernel = !job->transposed ? plain
-                  : is_double      ? spmv<double, true, true>
-                                   : spmv<float, true, true>;
-    warplog_index rest = (plan.a.cols - plan.a.rows) / TILE_ENTRIES;
-    int blocks =
-        blocks_for(context, plan.tile_count > rest ? plan.tile_count : rest, WARPS, RESIDENT);
+    auto plain = spmv_for<false>(is_double, may_read_y);
+    auto kernel = job->transposed ? spmv_for<true>(is_double, may_read_y) : plain;
+    warplog_index rest = (plan.a.cols - plan.a.rows) / (32 * plan.steps);
+    // A transpose's tiles read the same lines of values, if they stay close in time.
+    int blocks = blocks_in_waves(context, std::max(plan.tile_count, rest), WARPS, 2,
+                                 PRODUCT_RESIDENT, job->transposed ? 10 : 1);
+    size_t cells = merging_bytes(may_read_y ? 4 : 3);
+    TRY(cells_for(context, plan, kernel, &cells));
     double *pieces;
     TRY(pieces_for(context, plan, &pieces));
-    if (!pieces) return launch(context, kernel, blocks, *about, memory, *job, plan, pieces);
+    if (!pieces)
+        return launch(context, kernel, {blocks, cells}, *about, memory, *job, plan, pieces);
 
     trace stage = *about;
     stage.flags = TRACE_HOLD;
-    TRY(launch(context, kernel, blocks, stage, memory, *job, plan, pieces));
+    TRY(launch(context, kernel, {blocks, cells}, stage, memory, *job, plan, pieces));
     stage.flags = TRACE_RESUME;
-    blocks = blocks_for(context, plan.short_joins + plan.long_joins * THREADS, THREADS, RESIDENT);
-    return launch(context, plain, blocks, stage, memory, *job, plan, pieces);
+    blocks = blocks_for(context, plan.short_joins + plan.long_joins * THREADS, THREADS,
+                        PRODUCT_RESIDENT);
+    return launch(context, plain, {blocks, merging_bytes(may_read_y ? 4 : 3)}, stage, memory, *job,
+                  plan, pieces);
 }

@@ -1,224 +1,181 @@
-// The product of a planned matrix and a vector. A warp streams a tile's entries side by side into
-// shared memory as products, and its lanes then add up the rows. The caller's `sink` has:
+// The product of a planned matrix and a vector. A warp copies a tile's values into shared memory,
+// each lane adds up its run of them and leaves a row's sum in place of its last value, and the
+// lanes then hand on the rows side by side. The caller's `sink` has:
 //
-//   entries(values, valid, index)   sees a lane's values; index(j) is where value j is stored
-//   fetch(row)                      starts the loads that the row's result will need
-//   row(row, exists, sum, fetched)  takes the result
-//
-// All lanes of a warp call the first and the last together.
+//   start()                   comes before the first access to anything but the plan
+//   sees_entries()            whether to call the next
+//   entries(values, index)    takes neighbouring values, and where the first is stored
+//   fetch(row)                starts the loads that the row's result will need
+//   row(row, sum, fetched)    takes the result
 #ifndef WARPLOG_KERNELS_TILES_CUH
 #define WARPLOG_KERNELS_TILES_CUH
 
-#include "plan.cuh"
+#include "staging.cuh"
 
-#include <type_traits>
+#include <algorithm>
 
-// A lane adds at most this many products of a row by itself.
-constexpr int SERIAL_PRODUCTS = 24;
+// A tile as a warp holds it until its turn, a word to a lane.
+struct spread_tile {
+    unsigned word = 0;
 
-// A warp's products in shared memory, skewed so that rows of an even length start in different
-// banks. The compiler would branch around each load, and work out the address anew in each branch.
-template <class T>
-struct products {
-    static constexpr int SKEW = 128 / sizeof(T);
-    unsigned start;
-
-    __device__ __forceinline__ products() {
-        __shared__ T all[WARPS][TILE_ENTRIES + TILE_ENTRIES / SKEW];
-        start =
-            __shfl_sync(ALL_LANES, (unsigned)__cvta_generic_to_shared(all[threadIdx.x / 32]), 0);
+    __device__ __forceinline__ void load(const tile *from) {
+        word = reinterpret_cast<const unsigned *>(from)[threadIdx.x % 8];
     }
-    static __device__ __forceinline__ unsigned offset(unsigned entry) {
-        return (entry + entry / SKEW) * sizeof(T);
-    }
-    // That of entry j * 32 + lane.
-    __device__ __forceinline__ void store(int j, T product) const {
-        *static_cast<T *>(
-            __cvta_shared_to_generic(start + offset(threadIdx.x % 32) + offset(j * 32))) = product;
-    }
-    // 0 unless `entry` is below `end`.
-    __device__ __forceinline__ T load(int entry, int end) const {
-#define LOAD_PRODUCT(bits, constraint)                                                             \
-    asm volatile("{ .reg .pred p; setp.lt.s32 p, %2, %3; mov.b" bits " %0, 0; @p ld.shared.b" bits \
-                 " %0, [%1]; }"                                                                    \
-                 : "=&" constraint(product)                                                        \
-                 : "r"(start + offset(entry)), "r"(entry), "r"(end)                                \
-                 : "memory")
-        T product;
-        if constexpr (sizeof(T) == 8)
-            LOAD_PRODUCT("64", "d");
-        else
-            LOAD_PRODUCT("32", "f");
-        return product;
+    __device__ __forceinline__ tile get() const {
+        unsigned words[sizeof(tile) / 4];
+#pragma unroll
+        for (unsigned i = 0; i < sizeof(tile) / 4; ++i) words[i] = __shfl_sync(ALL_LANES, word, i);
+        tile whole;
+        memcpy(&whole, words, sizeof whole);
+        return whole;
     }
 };
 
-// from[0], from[32] and so on, `valid` of them, and then zeros, read so as to leave the cache
-// first. The compiler's own version works out each address anew, at twice the instructions.
-template <int J = 0, class T>
-__device__ __forceinline__ void stream_in(const T *from, int valid, T (&to)[LANE_ENTRIES]) {
-#define STREAM_IN(bits, constraint)                                   \
-    asm volatile("{ .reg .pred p; setp.gt.s32 p, %2, %3; mov.b" bits  \
-                 " %0, 0; @p ld.global.cs.b" bits " %0, [%1 + %4]; }" \
-                 : "=&" constraint(word)                              \
-                 : "l"(from), "r"(valid), "n"(J), "n"(J * 32 * sizeof(T)))
-    std::conditional_t<sizeof(T) == 8, warplog_u64, unsigned> word;
-    if constexpr (sizeof(T) == 8)
-        STREAM_IN("64", "l");
-    else
-        STREAM_IN("32", "r");
-    memcpy(&to[J], &word, sizeof word);
-    if constexpr (J + 1 < LANE_ENTRIES) stream_in<J + 1>(from, valid, to);
-}
+// A lane's columns for one batch.
+struct coded_columns {
+    uint4 low = {}, high = {};
 
-// Asks for up to 2 KiB, which the warp will soon read, to be brought into the L2 cache.
-__device__ __forceinline__ void prefetch(const void *start, unsigned bytes) {
-    unsigned offset = threadIdx.x % 32 * 64;
-    if (offset < bytes)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char *>(start) + offset));
-}
-
-// An entry that does not exist reads some element of x, which is not used.
-template <class T>
-__device__ __forceinline__ void gather_narrow(const uint4 *columns, spread_tile now, bool is_near,
-                                              int valid, const T *x, T (&factors)[LANE_ENTRIES]) {
-    uint4 packed = valid ? __ldcs(columns) : uint4{};
-    unsigned pairs[] = {packed.x, packed.y, packed.z, packed.w};
-    auto code = [&](int j) { return j % 2 ? pairs[j / 2] >> 16 : pairs[j / 2] & 0xffff; };
-    if (is_near) {
-        x += now.at(0);
-        asm("" : "+l"(x)); // or the base is added to each column
-        __builtin_assume(__isGlobal(x));
-#pragma unroll
-        for (int j = 0; j < LANE_ENTRIES; ++j) factors[j] = x[code(j)];
-    } else {
-#pragma unroll
-        for (int j = 0; j < LANE_ENTRIES; ++j)
-            factors[j] = x[now.at(code(j) >> WINDOW_BITS) + code(j)];
+    __device__ __forceinline__ void load(const tile &now, const uint4 *own) {
+        warplog_u64 policy = cache_policy(!now.borrows_pattern);
+        if (now.code != UNCODED) low = load_constant(own, policy);
+        if (now.code == WIDE) high = load_constant(own + 32, policy);
     }
-}
 
-// A column that was changed behind the owner's back still reads nothing outside x.
-template <class Column, class T>
-__device__ __forceinline__ void gather(const sparse_plan &plan, warplog_index first, int valid,
-                                       const T *x, T (&factors)[LANE_ENTRIES]) {
-    Column columns[LANE_ENTRIES];
-    stream_in(static_cast<const Column *>(plan.a.columns) + first, valid, columns);
+    __device__ __forceinline__ void unpack(const tile &now, unsigned (&at)[BATCH_STEPS]) const {
+        unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
-    for (int j = 0; j < LANE_ENTRIES; ++j) factors[j] = x[min(columns[j], (Column)plan.a.cols - 1)];
-}
-
-// What a lane needs for one row of a tile.
-template <class Sink>
-struct row_work {
-    int end = 0;
-    decltype(((Sink *)nullptr)->fetch(0)) fetched = {};
-
-    __device__ __forceinline__ row_work(const sparse_plan &plan, warplog_index row, bool exists,
-                                        Sink &sink) {
-        if (!exists) return;
-        end = plan.row_ends[row];
-        fetched = sink.fetch(row);
+        for (int j = 0; j < BATCH_STEPS; ++j)
+            at[j] = now.code == WIDE ? words[j]
+                    : j % 2          ? words[j / 2] >> 16
+                                     : words[j / 2] & 0xffff;
     }
 };
 
-// A row's sum, in each of the 2^shift lanes that share it. The whole warp helps with a long row.
+// Columns that have no code are dealt with here, and leave 1 as each value's factor. One that was
+// changed behind the owner's back still reads nothing outside x.
 template <class T>
-__device__ __forceinline__ T add_products(products<T> stored, int begin, int end, int shift) {
-    int lane = threadIdx.x % 32, lanes = 1 << shift;
-    bool is_long = end - begin > SERIAL_PRODUCTS << shift;
-    T sum = 0;
-    int stop = is_long ? 0 : end, next = begin + (lane & (lanes - 1));
+__device__ __forceinline__ const T *multiply_uncoded(const warplog_u64 *columns, int count,
+                                                     const T *x, warplog_u64 cols, T *cells) {
+    static __device__ T one = 1;
 #pragma unroll 1
-    do {
-#pragma unroll
-        for (int i = 0; i < 3; ++i, next += lanes) sum += stored.load(next, stop);
-    } while (__any_sync(ALL_LANES, next < stop));
+    for (int i = threadIdx.x % 32; i < count; i += 32) cells[i] *= x[min(columns[i], cols - 1)];
+    __syncwarp();
+    return &one;
+}
+
+// What the lanes before this one have added up of the row that it starts in. `open` is what a lane
+// has added since its last end.
+template <class T>
+__device__ __forceinline__ T carry_in(T open, bool has_end) {
+    int lane = threadIdx.x % 32;
+    int reach = __clz((__ballot_sync(ALL_LANES, has_end) | 1) << (31 - lane));
 #pragma unroll 1
-    for (int distance = 1; distance < lanes; distance *= 2)
-        sum += __shfl_xor_sync(ALL_LANES, sum, distance);
-    for (unsigned asking = __ballot_sync(ALL_LANES, is_long && (lane & (lanes - 1)) == 0); asking;
-         asking &= asking - 1) {
-        int owner = __ffs(asking) - 1, stop = __shfl_sync(ALL_LANES, end, owner);
-        T part = 0;
-#pragma unroll 1
-        for (int k = __shfl_sync(ALL_LANES, begin, owner) + lane; k < stop; k += 32)
-            part += stored.load(k, stop);
-        part = sum_lanes(part);
-        if (lane == owner) sum = part;
+    for (int distance = 1; __any_sync(ALL_LANES, reach >= distance); distance *= 2) {
+        T earlier = __shfl_up_sync(ALL_LANES, open, distance);
+        if (reach >= distance) open += earlier;
     }
-    return sum;
+    open = __shfl_up_sync(ALL_LANES, open, 1);
+    return lane ? open : 0;
+}
+
+// Steps past the tile's last entry add up stale cells, which reach no row.
+template <class T>
+__device__ __forceinline__ void add_runs(const sparse_plan &plan, const tile &now, unsigned ends,
+                                         coded_columns columns, const T *x, T *cells) {
+    int steps = now.steps(), first = threadIdx.x % 32 * steps;
+    const T *corner = x + now.first_col;
+    if (now.code == UNCODED)
+        corner =
+            multiply_uncoded(static_cast<const warplog_u64 *>(plan.a.columns) + now.first_entry,
+                             now.entries, x, plan.a.cols, cells);
+    asm("" : "+l"(corner)); // or the first column is added to each
+    __builtin_assume(__isGlobal(corner));
+    T sum = 0, *own = cells + first;
+    const uint4 *codes = plan.patterns + now.pattern + now.columns_unit(0) + threadIdx.x % 32;
+#pragma unroll 1
+    for (int step = 0; step < steps; step += BATCH_STEPS) {
+        unsigned at[BATCH_STEPS], own_ends = ends >> step;
+        int left = steps - step;
+        columns.unpack(now, at);
+        if (left > BATCH_STEPS) columns.load(now, codes += 32 * now.code);
+        T factors[BATCH_STEPS];
+#pragma unroll
+        for (int j = 0; j < BATCH_STEPS; ++j) factors[j] = corner[at[j]];
+#pragma unroll
+        for (int j = 0; j < BATCH_STEPS; ++j) {
+            if (j < left) sum = fma(own[step + j], factors[j], sum);
+            if (own_ends & 1 << j) own[step + j] = sum, sum = 0;
+        }
+    }
+    T carried = carry_in(sum, ends || first >= (int)now.entries);
+    if (ends) own[__ffs(ends) - 1] += carried;
+}
+
+template <class T, class Sink>
+__device__ __forceinline__ void hand_on_rows(const tile &now, const uint4 *pattern, const T *cells,
+                                             Sink &sink) {
+    constexpr int DEPTH = 4;
+    auto *row_ends = reinterpret_cast<const unsigned short *>(pattern + now.row_ends_unit());
+#pragma unroll 1
+    for (int first = threadIdx.x % 32; first < (int)now.rows; first += DEPTH * 32) {
+        int ends[DEPTH] = {};
+        decltype(sink.fetch(0)) fetched[DEPTH] = {};
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) {
+            if (first + i * 32 >= (int)now.rows) break;
+            ends[i] = __ldg(row_ends + first + i * 32);
+            fetched[i] = sink.fetch(now.first_row + first + i * 32);
+        }
+#pragma unroll
+        for (int i = 0; i < DEPTH; ++i) {
+            if (first + i * 32 >= (int)now.rows) break;
+            sink.row(now.first_row + first + i * 32, ends[i] ? cells[ends[i] - 1] : 0, fetched[i]);
+        }
+    }
 }
 
 // Gives the sink every row that lies in one tile, and leaves the pieces of others in `pieces`.
-template <bool Transposed, bool Prefetches, class T, class Sink>
+template <bool Transposed, class T, class Sink>
 __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T *values, const T *x,
                                                double *pieces, Sink &sink) {
-    products<T> stored;
-    int lane = threadIdx.x % 32;
-    unsigned tiles = (unsigned)plan.tile_count, warps = grid_threads() / 32;
+    int warp = warp_in_block();
+    T *room = reinterpret_cast<T *>(launch_memory +
+                                    warp * warp_cell_bytes(plan.steps, sizeof(T) == 8) / 16);
+    unsigned tiles = (unsigned)plan.tile_count, warps = grid_threads() / 32,
+             t = blockIdx.x * WARPS + warp;
+    pack_stream stream;
     spread_tile next;
-    if (grid_thread() / 32 < tiles) next.load(&plan.tiles[grid_thread() / 32]);
-    for (unsigned t = grid_thread() / 32; t < tiles; t += warps) {
-        spread_tile spread = next;
+    if (t < tiles) next.load(&plan.tiles[t]);
+    sink.start();
+    for (; t < tiles; t += warps) {
+        __syncwarp();
+        tile now = next.get();
         if (t + warps < tiles) next.load(&plan.tiles[t + warps]);
-        tile_head now(spread);
-        int valid = (now.entries() + 31 - lane) >> 5, rows = now.rows();
-        int shift = max(__clz(rows - 1) - 27, 0);
-        warplog_index first = now.first_entry + lane, row = now.first_row + (lane >> shift);
-        row_work<Sink> ahead(plan, row, lane >> shift < rows, sink);
-        if (now.entries()) {
-            auto index = [&](int j) {
-                if (!Transposed) return first + j * 32;
-                return j < valid ? load_index(plan.order, plan.a.is_wide, first + j * 32) : 0;
-            };
-            T entries[LANE_ENTRIES], factors[LANE_ENTRIES];
-            if (!Transposed) stream_in(values + first, valid, entries);
-#pragma unroll
-            for (int j = 0; j < LANE_ENTRIES && Transposed; ++j)
-                entries[j] = j < valid ? values[index(j)] : 0;
-            if (now.counts & (NEAR | WINDOWED))
-                gather_narrow(plan.narrow_columns + (size_t)t * 32 + lane, spread,
-                              now.counts & NEAR, valid, x, factors);
-            else if (plan.a.is_wide)
-                gather<warplog_u64>(plan, first, valid, x, factors);
+        const uint4 *pattern = plan.patterns + now.pattern;
+        int skew = (uintptr_t)(values + now.first_entry) % 128 / sizeof(T);
+        T *cells = room + skew;
+        if (now.entries) {
+            unsigned ends = __ldg(reinterpret_cast<const unsigned *>(pattern) + threadIdx.x % 32);
+            coded_columns columns;
+            columns.load(now, pattern + now.columns_unit(0) + threadIdx.x % 32);
+            if (Transposed)
+                stage_transposed(plan, now, values, cells, sink);
             else
-                gather<unsigned>(plan, first, valid, x, factors);
-
-            // Scattered columns keep the cache busy enough, and need its room for x.
-            if (Prefetches && now.counts & (NEAR | WINDOWED) && t + warps < tiles) {
-                tile_head soon(next);
-                prefetch(values + soon.first_entry, soon.entries() * sizeof(T));
-                prefetch(plan.narrow_columns + (size_t)(t + warps) * 32,
-                         min(soon.entries(), 32) * sizeof(uint4));
-                prefetch(plan.row_ends + soon.first_row, soon.rows() * sizeof(short));
+                stage_values(stream, now, values, cells, skew, sink);
+            // Scattered columns keep the cache busy enough.
+            if (!Transposed && now.borrows_pattern && t + warps < tiles) {
+                tile soon = next.get();
+                stream.prefetch(values + soon.first_entry, soon.entries * sizeof(T));
             }
-            if (rows == 0) {
-                T sum = 0;
-#pragma unroll
-                for (int j = 0; j < LANE_ENTRIES; ++j)
-                    if (j < valid) sum = fma(entries[j], factors[j], sum);
-                sum = sum_lanes(sum);
-                if (lane == 0) pieces[t] = sum;
-            } else {
-                __syncwarp();
-#pragma unroll
-                for (int j = 0; j < LANE_ENTRIES; ++j) stored.store(j, entries[j] * factors[j]);
-                __syncwarp();
-            }
-            sink.entries(entries, valid, index);
+            __syncwarp();
+            add_runs(plan, now, ends, columns, x, cells);
+            stream.yield();
+            __syncwarp();
         }
-#pragma unroll 1
-        for (int done = 0, before = 0; done < rows; done += 32, row += 32) {
-            row_work<Sink> own = ahead;
-            int left = rows - done - (lane >> shift);
-            ahead = row_work<Sink>(plan, row + 32, left > 32, sink);
-            int begin = __shfl_up_sync(ALL_LANES, own.end, 1 << shift);
-            if (lane >> shift == 0) begin = before;
-            before = __shfl_sync(ALL_LANES, own.end, 31);
-            T sum = add_products(stored, begin, own.end, shift);
-            sink.row(row, left > 0 && (lane & ((1 << shift) - 1)) == 0, sum, own.fetched);
-        }
+        if (now.rows)
+            hand_on_rows(now, pattern, cells, sink);
+        else if (threadIdx.x % 32 == 0)
+            pieces[now.first_row] = cells[now.entries - 1];
     }
 }
 
@@ -227,28 +184,27 @@ template <class T, class Sink>
 __device__ __forceinline__ void join_pieces(const sparse_plan &plan, const double *pieces,
                                             Sink &sink) {
     __shared__ double of_warp[WARPS];
-    for (warplog_index i = grid_thread(); i - threadIdx.x % 32 < plan.short_joins;
-         i += grid_threads()) {
-        join own = i < plan.short_joins ? plan.joins[i] : join{};
+    for (warplog_index i = grid_thread(); i < plan.short_joins; i += grid_threads()) {
+        join own = plan.joins[i];
         auto fetched = sink.fetch(own.row);
         double sum = 0;
 #pragma unroll 4
-        for (int k = 0; k < (int)own.tile_count; ++k) sum += pieces[own.first_tile + k];
-        sink.row(own.row, i < plan.short_joins, (T)sum, fetched);
+        for (int k = 0; k < (int)own.piece_count; ++k) sum += pieces[own.first_piece + k];
+        sink.row(own.row, (T)sum, fetched);
     }
     for (warplog_index i = gridDim.x - 1 - blockIdx.x; i < plan.long_joins; i += gridDim.x) {
         join own = plan.joins[plan.short_joins + i];
         double sum = 0;
 #pragma unroll 8
-        for (warplog_index k = threadIdx.x; k < own.tile_count; k += THREADS)
-            sum += pieces[own.first_tile + k];
+        for (warplog_index k = threadIdx.x; k < own.piece_count; k += THREADS)
+            sum += pieces[own.first_piece + k];
         sum = sum_lanes(sum);
         __syncthreads();
         if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = sum;
         __syncthreads();
-        if (threadIdx.x >= 32) continue;
+        if (threadIdx.x != 0) continue;
         for (int warp = 1; warp < WARPS; ++warp) sum += of_warp[warp];
-        sink.row(own.row, threadIdx.x == 0, (T)sum, sink.fetch(own.row));
+        sink.row(own.row, (T)sum, sink.fetch(own.row));
     }
 }
 
@@ -259,6 +215,18 @@ inline warplog_status pieces_for(warplog_context *context, const sparse_plan &pl
     if (plan.short_joins + plan.long_joins == 0) return WARPLOG_OK;
     return context_scratch(context, SCRATCH_PARTIALS, plan.tile_count * sizeof(double),
                            reinterpret_cast<void **>(pieces));
+}
+
+// Lets a kernel that calls multiply_tiles have the `launch_memory` that it needs, or `bytes` if
+// that is more.
+template <class Kernel>
+warplog_status cells_for(const warplog_context *context, const sparse_plan &plan, Kernel kernel,
+                         size_t *bytes) {
+    *bytes = std::max<size_t>(*bytes, WARPS * warp_cell_bytes(plan.steps, plan.a.is_double));
+    if (*bytes + OWN_SHARED_BYTES <= 48 << 10) return WARPLOG_OK;
+    return checked(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        state_of(context)->shared_bytes / PRODUCT_RESIDENT),
+                   "get shared memory");
 }
 
 #endif

@@ -1,11 +1,16 @@
 // Transposition, through tiles in shared memory.
 #include "meter.cuh"
 
+#include <algorithm>
+
 namespace {
 
 // A tile has DEPTH elements for each thread, and is square unless the matrix is narrower.
 
-constexpr int DEPTH = 16, TILE_SHIFT = 12, SQUARE_SHIFT = TILE_SHIFT / 2, RESIDENT = 2;
+constexpr int DEPTH = 16, TILE_SHIFT = 12, SQUARE_SHIFT = TILE_SHIFT / 2, WAVES = 10;
+template <class T>
+constexpr int RESIDENT = sizeof(T) == 8 ? 2 : 3;
+constexpr int TILE_CELLS = (1 << TILE_SHIFT) + (1 << SQUARE_SHIFT);
 static_assert(THREADS * DEPTH == 1 << TILE_SHIFT);
 
 // A thread's elements of a tile in x, or of its image in the output. Element i lies a fixed way
@@ -42,9 +47,16 @@ struct tile_side {
     __device__ __forceinline__ void measure(probe &side, meter<T> &health,
                                             const T (&elements)[DEPTH]) const {
         warplog_index first = (top + row(0)) * width + left + col(0);
-        health.add_where(
-            side, elements, [&](int i) { return has(i); },
-            [&](int i) { return first + down(i * THREADS) * width + across(i * THREADS); });
+        auto index = [&](int i) { return first + down(i * THREADS) * width + across(i * THREADS); };
+        constexpr int EVEN = Whole ? 8 : 2; // so many stand evenly apart
+#pragma unroll
+        for (int i = 0; i < DEPTH; i += EVEN) {
+            T some[EVEN];
+            unsigned present = 0;
+#pragma unroll
+            for (int j = 0; j < EVEN; ++j) some[j] = elements[i + j], present |= has(i + j) << j;
+            health.add(side, some, places<1>{index(i), index(i + 1) - index(i)}, present);
+        }
     }
 };
 
@@ -74,18 +86,19 @@ __device__ __forceinline__ void turn(probe &side, T *tile, tile_side<T, Whole> f
 }
 
 template <class T>
-__global__ __launch_bounds__(THREADS, RESIDENT) void transpose(const __grid_constant__ trace about,
-                                                               workspace *memory,
-                                                               const axis_job job, int col_shift,
-                                                               warplog_index across,
-                                                               warplog_index tiles) {
-    __shared__ T tile[(1 << TILE_SHIFT) + (1 << SQUARE_SHIFT)];
+__global__ __launch_bounds__(THREADS,
+                             RESIDENT<T>) void transpose(const __grid_constant__ trace about,
+                                                         workspace *memory, const axis_job job,
+                                                         int col_shift, warplog_index down,
+                                                         warplog_index tiles) {
+    T *tile = reinterpret_cast<T *>(launch_memory);
     rare_values rare;
     probe side(about, memory, rare);
+    side.start();
     meter<T> out_health(0), x_health(1);
     int row_shift = TILE_SHIFT - col_shift;
     for (warplog_index t = blockIdx.x; t < tiles; t += gridDim.x) {
-        warplog_index row = t / across << row_shift, col = t % across << col_shift;
+        warplog_index row = t % down << row_shift, col = t / down << col_shift;
         int rows = (int)smaller(job.size.rows - row, 1 << row_shift);
         int cols = (int)smaller(job.size.cols - col, 1 << col_shift);
         int thread = threadIdx.x;
@@ -102,19 +115,83 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void transpose(const __grid_cons
         else
             run(std::false_type());
     }
-    if (side.finish(out_health, x_health)) report(memory, &about, 1, 0);
+    __syncthreads();
+    if (side.finish(out_health, x_health)) report(memory, 1, 0);
+}
+
+// A matrix with so few rows or columns, as for points in space, needs no tile. A warp takes a
+// stretch of the long side, writes it in the output's order, and finds what it reads again in the
+// cache.
+constexpr int NARROW = 4, NARROW_DEPTH = 4, NARROW_RESIDENT = 4;
+
+template <class T>
+__global__ __launch_bounds__(THREADS, NARROW_RESIDENT) void transpose_narrow(
+    const __grid_constant__ trace about, workspace *memory, const axis_job job) {
+    rare_values rare;
+    probe side(about, memory, rare);
+    side.start();
+    meter<T> out_health(0), x_health(1);
+    bool is_tall = job.size.rows > job.size.cols;
+    warplog_index length = is_tall ? job.size.rows : job.size.cols;
+    unsigned width = is_tall ? job.size.cols : job.size.rows, lane = threadIdx.x % 32;
+    for (warplog_index start = (warplog_index)(grid_thread() - lane) * NARROW_DEPTH;
+         width && start < length; start += grid_threads() * NARROW_DEPTH) {
+#pragma unroll 1
+        for (unsigned k = 0; k < width; ++k) {
+            warplog_index along = start + (is_tall ? lane : (k * 32 + lane) / width);
+            warplog_index across = is_tall ? k : (k * 32 + lane) % width;
+            warplog_index row = is_tall ? along : across, col = is_tall ? across : along;
+            int down = is_tall ? 32 : 0, right = 32 - down;
+            auto *from = job.x.data + row * job.x.pitch_bytes + col * sizeof(T);
+            auto *to = job.out.data + col * job.out.pitch_bytes + row * sizeof(T);
+            warplog_index from_step = down * job.x.pitch_bytes + right * sizeof(T);
+            warplog_index to_step = right * job.out.pitch_bytes + down * sizeof(T);
+            int left = (int)smaller(length - along, 32 * NARROW_DEPTH);
+            T elements[NARROW_DEPTH];
+            unsigned present = 0;
+#pragma unroll
+            for (int i = 0; i < NARROW_DEPTH; ++i) {
+                elements[i] =
+                    i * 32 < left ? *reinterpret_cast<const T *>(from + i * from_step) : 0;
+                present |= (i * 32 < left) << i;
+            }
+#pragma unroll
+            for (int i = 0; i < NARROW_DEPTH; ++i)
+                if (i * 32 < left) *reinterpret_cast<T *>(to + i * to_step) = elements[i];
+            if (!side.traced) continue;
+            x_health.add(side, elements,
+                         places<1>{row * job.size.cols + col, down * job.size.cols + right},
+                         present);
+            out_health.add(side, elements,
+                           places<1>{col * job.size.rows + row, right * job.size.rows + down},
+                           present);
+        }
+    }
+    if (side.finish(out_health, x_health)) report(memory, 1, 0);
+}
+
+template <class T>
+warplog_status launch_transpose(warplog_context *context, const trace &about, const axis_job &job) {
+    const extent &size = job.size;
+    workspace *memory = state_of(context)->memory;
+    if (smaller(size.rows, size.cols) <= NARROW) {
+        int blocks = blocks_in_waves(context, std::max(size.rows, size.cols),
+                                     THREADS * NARROW_DEPTH, 4, NARROW_RESIDENT, WAVES);
+        return launch(context, transpose_narrow<T>, {blocks, merging_bytes(2)}, about, memory, job);
+    }
+    int col_shift = size.rows < size.cols
+                        ? TILE_SHIFT - (int)smaller(index_bits(size.rows), SQUARE_SHIFT)
+                        : (int)smaller(index_bits(size.cols), SQUARE_SHIFT);
+    warplog_index down = divide_up(size.rows, 1 << (TILE_SHIFT - col_shift));
+    warplog_index tiles = down * divide_up(size.cols, 1 << col_shift);
+    grid shape = {blocks_in_waves(context, tiles, 1, 4, RESIDENT<T>, WAVES),
+                  std::max(merging_bytes(2), TILE_CELLS * sizeof(T))};
+    return launch(context, transpose<T>, shape, about, memory, job, col_shift, down, tiles);
 }
 
 } // namespace
 
 warplog_status gpu_transpose(warplog_context *context, const trace *about, const axis_job *job) {
-    const extent &size = job->size;
-    int col_shift = size.rows < size.cols
-                        ? TILE_SHIFT - (int)smaller(index_bits(size.rows), SQUARE_SHIFT)
-                        : (int)smaller(index_bits(size.cols), SQUARE_SHIFT);
-    warplog_index across = divide_up(size.cols, 1 << col_shift);
-    warplog_index tiles = across * divide_up(size.rows, 1 << (TILE_SHIFT - col_shift));
-    return launch(context, size.type == WARPLOG_F64 ? transpose<double> : transpose<float>,
-                  blocks_for(context, tiles, 1, RESIDENT), *about, state_of(context)->memory, *job,
-                  col_shift, across, tiles);
+    return job->size.type == WARPLOG_F64 ? launch_transpose<double>(context, *about, *job)
+                                         : launch_transpose<float>(context, *about, *job);
 }
