@@ -6,10 +6,11 @@ typedef struct shape {
     layout how;
 } shape;
 
-static const shape shapes[] = {{0, 1, PACKED},      {3, 0, PITCHED},     {1, 1, PACKED},
-                               {1001, 1, ODD},      {70, 1, PITCHED},    {999, 3, PACKED},
-                               {333, 3, ODD},       {67, 131, PITCHED},  {131, 67, ODD},
-                               {3, 20011, PITCHED}, {40, 2300, PITCHED}, {16384, 1, PACKED}};
+static const shape shapes[] = {
+    {0, 1, PACKED},   {3, 0, PITCHED},     {1, 1, PACKED},      {1001, 1, ODD},
+    {70, 1, PITCHED}, {999, 3, PACKED},    {333, 3, ODD},       {67, 131, PITCHED},
+    {131, 67, ODD},   {3, 20011, PITCHED}, {40, 2300, PITCHED}, {16384, 1, PACKED},
+    {140, 1101, ODD}, {4, 1300, ODD},      {700, 4, PITCHED},   {300, 7, ODD}};
 static const shape large_shapes[] = {{1300003, 1, PACKED}, {1030, 1100, PITCHED}};
 
 static void for_each_shape(void (*check)(warplog_element type, shape size)) {

@@ -241,9 +241,13 @@ void log_stop(void) {
     warplog_reader_close(log);
 }
 
+int ops_left(void) {
+    return op_count - ops_taken;
+}
+
 const logged_op *next_op(const char *op) {
     if (ops_taken == op_count) fail_msg("the log has no record of %s", op);
-    assert_string_equal(ops[ops_taken].op, op);
+    if (op) assert_string_equal(ops[ops_taken].op, op);
     return &ops[ops_taken++];
 }
 

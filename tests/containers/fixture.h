@@ -115,7 +115,8 @@ typedef struct logged_op {
 } logged_op;
 
 // The closed log's next `op` record that the test itself asked for, which must be of `op`.
-const logged_op *next_op(const char *op);
+const logged_op *next_op(const char *op); // any, for NULL
+int ops_left(void);
 // The output of `logdump cat --json` for one event.
 const char *logged_json(const char *event);
 

@@ -157,14 +157,88 @@ static void huge_operands_do_not_wrap_around(void **) {
     warplog_dense_destroy(y);
 }
 
+static void a_row_may_span_more_than_32_bits_of_columns(void **) {
+    size_t free_bytes, all_bytes;
+    assert_cuda(cudaMemGetInfo(&free_bytes, &all_bytes));
+    if (free_bytes < 20ull << 30) skip();
+    const long long cols = (1ll << 32) + 100;
+    warplog_dense *x;
+    warplog_csr *a;
+    assert_ok(warplog_vector_create(context, "x", WARPLOG_F32, cols, &x));
+    warplog_view factors = warplog_dense_view(x);
+    buffer y = make("y", WARPLOG_F32, 2, 1, PACKED);
+    assert_ok(warplog_fill(context, 1, warplog_slice(factors, 0, cols - 50)));
+    assert_ok(warplog_fill(context, 100, warplog_slice(factors, cols - 50, 50)));
+    const double offsets[] = {0, 2, 3}, columns[] = {1, cols - 1, cols - 2}, values[] = {2, 3, 5};
+    assert_ok(warplog_csr_wrap("A", cols, make_of("offsets", WARPLOG_I64, 3, offsets).view,
+                               make_of("columns", WARPLOG_I64, 3, columns).view,
+                               make_of("values", WARPLOG_F32, 3, values).view, &a));
+    assert_ok(warplog_spmv(context, 1, warplog_csr_view(keep(a)), factors, 0, y.view));
+    pull(y);
+    assert_same(get(y.host, 0), 302);
+    assert_same(get(y.host, 1), 500);
+    warplog_dense_destroy(x);
+}
+
+// Large enough for the blocks to merge in groups.
+static void add_operands_that_are_bad_all_over() {
+    const warplog_index count = 5000011;
+    buffer x = make("x", WARPLOG_F64, count, 1, PACKED),
+           y = make("y", WARPLOG_F64, count, 1, PACKED);
+    for (warplog_index i = 1234567; i < count; i += 3) {
+        set(x.host, i, i % 2 ? NAN : i > count / 2 ? -INFINITY : 1e-300);
+        set(y.host, i, get(y.host, i) * 1e300);
+    }
+    push(x), push(y);
+    assert_ok(warplog_add(context, x.view, y.view, y.view));
+    expect("add", 1, x.host);
+    expect("add", 2, y.host);
+    pull(y);
+    expect("add", 0, y.host);
+    release_operands();
+}
+
+static void bad_values_in_every_block_are_all_counted(void **) {
+    run_untraced_and_traced(add_operands_that_are_bad_all_over);
+}
+
+// Some blocks of a kernel may then gather health while others do not.
+static void a_filter_that_changes_under_running_kernels_spoils_no_record(void **) {
+    const warplog_index count = 1 << 26;
+    warplog_dense *x;
+    assert_ok(warplog_vector_create(context, "x", WARPLOG_F32, count, &x));
+    warplog_view all = warplog_dense_view(x);
+    assert_ok(warplog_fill(context, 1, all));
+    log_start("info");
+    for (int round = 0; round < 40; ++round) {
+        for (int i = 0; i < 4; ++i) assert_ok(warplog_add(context, all, all, all));
+        assert_ok(warplog_scale(context, 1.0 / 16, all, all));
+        assert_ok(warplog_set_filter(round % 2 ? "info" : "off"));
+    }
+    assert_ok(warplog_synchronize(context));
+    assert_ok(warplog_add(context, all, all, all));
+    log_stop();
+    assert_int_not_equal(ops_left(), 0);
+    while (ops_left()) {
+        const logged_operand *out = &next_op(nullptr)->operands[0];
+        assert_same(out->min, out->max);
+        assert_same(out->norm, out->min * (1 << 13));
+    }
+    warplog_dense_destroy(x);
+}
+
 int main(int count, char **arguments) {
     if (!fixture_start(WARPLOG_BACKEND_CUDA, count, arguments)) return EXIT_SKIPPED;
-    const struct CMUnitTest tests[] = {fixture_test(threads_past_the_end_make_no_access),
-                                       fixture_test(unchecked_access_is_a_plain_one),
-                                       fixture_test(kernels_do_vector_maths_on_rows_and_lists),
-                                       fixture_test(memory_spaces_are_found_and_checked),
-                                       fixture_test(huge_operands_do_not_wrap_around),
-                                       fixture_test(a_graph_captured_before_the_log_is_traced)};
+    const struct CMUnitTest tests[] = {
+        fixture_test(threads_past_the_end_make_no_access),
+        fixture_test(unchecked_access_is_a_plain_one),
+        fixture_test(kernels_do_vector_maths_on_rows_and_lists),
+        fixture_test(memory_spaces_are_found_and_checked),
+        fixture_test(huge_operands_do_not_wrap_around),
+        fixture_test(a_row_may_span_more_than_32_bits_of_columns),
+        fixture_test(bad_values_in_every_block_are_all_counted),
+        fixture_test(a_filter_that_changes_under_running_kernels_spoils_no_record),
+        fixture_test(a_graph_captured_before_the_log_is_traced)};
     int failures = run_shared_tests();
     return fixture_stop(failures + cmocka_run_group_tests_name("GPU", tests, nullptr, nullptr));
 }

@@ -7,6 +7,12 @@ static warplog_index no_entries(warplog_index row) {
 static warplog_index a_few(warplog_index row) {
     return row % 8;
 }
+static warplog_index five(warplog_index row) {
+    return 5 + 0 * row;
+}
+static warplog_index twenty_seven(warplog_index row) {
+    return 27 + 0 * row;
+}
 static warplog_index sixteen(warplog_index row) {
     return 16 + 0 * row;
 }
@@ -14,7 +20,7 @@ static warplog_index mostly_empty(warplog_index row) {
     return row % 700 == 699 ? 3 : 0;
 }
 static warplog_index around_a_tile(warplog_index row) {
-    return 250 + row % 12;
+    return row % 2 ? 475 + row % 12 : 218 + row % 12;
 }
 static warplog_index skewed(warplog_index row) {
     return row % 1000 == 7 ? 9000 + row : 400 / (1 + random_below(400));
@@ -82,6 +88,28 @@ static void all_products(void) {
     check_product(make_matrix(WARPLOG_F64, WARPLOG_I32, 300000, 300000, a_few, 100), false, 0,
                   PACKED);
     release_operands();
+}
+
+// Rows repeat one pattern, apart from a few that differ from it in one column.
+static void stencil_products(void) {
+    for (int i = 0; i < 2; ++i) {
+        warplog_index rows = i ? 70001 : 30011, length = i ? 27 : 5;
+        matrix a = make_matrix(i ? WARPLOG_F64 : WARPLOG_F32, WARPLOG_I32, rows, rows,
+                               i ? twenty_seven : five, 0);
+        for (warplog_index k = 0; k < rows * length; ++k) {
+            warplog_index offset = k % length / 3 * 301 + k % length % 3 + (k % 20011 == 0);
+            set(a.columns.host, k, (double)((k / length + offset) % rows));
+        }
+        push(a.columns);
+        check_product(a, false, 0, PACKED);
+        check_product(a, true, 0.5, PACKED);
+        release_operands();
+    }
+}
+
+static void rows_that_are_nearly_alike_keep_their_own_columns(void **state) {
+    (void)state;
+    run_untraced_and_traced(stencil_products);
 }
 
 static void products_match_plain_loops(void **state) {
@@ -260,6 +288,7 @@ static void structure_spoiled_behind_the_owners_back_does_not_fault(void **state
 int sparse_tests(void) {
     const struct CMUnitTest tests[] = {
         fixture_test(products_match_plain_loops),
+        fixture_test(rows_that_are_nearly_alike_keep_their_own_columns),
         fixture_test(rewritten_values_and_columns_are_used),
         fixture_test(triplets_are_sorted_and_added_in_order),
         fixture_test(owners_reshape_reserve_clear_clone_and_swap),
