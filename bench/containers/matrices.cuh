@@ -4,13 +4,13 @@
 
 #include "harness.cuh"
 
-enum matrix_kind { STAR, BOX, EVEN, POWER_LAW, FEW_HUGE, MOSTLY_EMPTY };
+enum matrix_kind { STAR, BOX, EVEN, POWER_LAW, BANDED, FEW_HUGE, MOSTLY_EMPTY };
 
 struct matrix_rule {
     const char *name;
     matrix_kind kind;
     int rows, cols;
-    int side;   // of a grid
+    int side;   // of a grid, or of a band
     int length; // of a row; on a grid, the unknowns at a point
 
     // Calls `take` with each column of a row that belongs to a grid.
@@ -33,14 +33,17 @@ struct matrix_rule {
         if (kind <= BOX) neighbours(row, [&](int) { count += 1; });
         if (kind == EVEN) count = length;
         if (kind == POWER_LAW) count = (int)fmin(length * pow(1 - uniform(row), -0.7), cols / 8.0);
-        if (kind == FEW_HUGE) count = row % (rows / 20) == 11 ? cols / 2 : length;
-        if (kind == MOSTLY_EMPTY) count = mix(row) % 50 ? 0 : length;
+        if (kind == BANDED) count = length / 2 + (int)(mix(row) % length);
+        if (kind == FEW_HUGE) count = row % (rows / 6) == 11 ? cols / 3 * 2 : length;
+        if (kind == MOSTLY_EMPTY) count = mix(row) % 12 ? 0 : length;
         return count;
     }
 
     // One column from each of `count` equal stretches, and the diagonal from its own.
     __device__ int random_column(int row, long long k, int count) const {
-        long long low = k * cols / count, high = (k + 1) * cols / count;
+        long long width = kind == BANDED ? side : cols;
+        long long left = min(max(row - width / 2, 0ll), cols - width);
+        long long low = left + k * width / count, high = left + (k + 1) * width / count;
         return row >= low && row < high
                    ? row
                    : (int)(low + mix((unsigned long long)row << 24 | k) % (high - low));
@@ -56,11 +59,12 @@ constexpr matrix_rule tuning_matrices[] = {{"2D Poisson", STAR, 9000000, 9000000
 
 // Those that were first run after the tuning.
 constexpr matrix_rule held_out_matrices[] = {
-    {"3D elasticity", BOX, 648000, 648000, 60, 3},
-    {"7-point", STAR, 8000000, 8000000, 200, 1},
-    {"few huge rows", FEW_HUGE, 2000000, 2000000, 0, 4},
-    {"mostly empty", MOSTLY_EMPTY, 20000000, 20000000, 0, 12},
-    {"wide", EVEN, 20000, 10000000, 0, 1500},
-    {"tall", EVEN, 10000000, 20000, 0, 3}};
+    {"3D elasticity", BOX, 3 * 71 * 71 * 71, 3 * 71 * 71 * 71, 71, 3},
+    {"2D elasticity", BOX, 2 * 1100 * 1100, 2 * 1100 * 1100, 1100, 2},
+    {"uneven band", BANDED, 1500000, 1500000, 6000, 24},
+    {"few huge rows", FEW_HUGE, 3000000, 3000000, 0, 6},
+    {"mostly empty", MOSTLY_EMPTY, 12000000, 12000000, 0, 20},
+    {"wide", EVEN, 3000, 6000000, 0, 9000},
+    {"tall", EVEN, 6000000, 50000, 0, 5}};
 
 #endif

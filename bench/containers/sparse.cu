@@ -257,8 +257,8 @@ void bench_group(const std::string &group, const matrix_rule (&rules)[Count]) {
         for (warplog_element type : {WARPLOG_F64, WARPLOG_F32}) {
             std::string suffix = " " + type_name(type) + " " + rule.name;
             bool wide = type == WARPLOG_F64, multiplies = is_wanted("spmv" + suffix);
-            bool solves_it = wide && rule.rows == rule.cols && rule.kind <= POWER_LAW &&
-                             is_wanted("cg" + suffix);
+            bool solves_it =
+                wide && rule.rows == rule.cols && rule.kind <= BANDED && is_wanted("cg" + suffix);
             bool transposes = wide && is_wanted("transposed" + suffix);
             if (!multiplies && !solves_it && !transposes) continue;
             matrix a(rule, type);
