@@ -52,7 +52,7 @@ static void dropping_loses_nothing_that_fits(void **state) {
 }
 
 // Fails if a "scoped" record has a wrong scope, or lacks "run". Returns the scopes that were kept.
-static uint64_t check_scoped(uint64_t *dropped_notes) {
+static uint64_t check_scoped(bool all_end, uint64_t *dropped_notes) {
     const char *path = "run.wlog";
     warplog_reader *reader;
     warplog_cursor *cursor;
@@ -71,7 +71,7 @@ static uint64_t check_scoped(uint64_t *dropped_notes) {
     warplog_cursor_close(cursor);
     size_t kept;
     assert_int_equal(warplog_reader_scopes(reader, 0, scopes, &kept), WARPLOG_OK);
-    for (size_t i = 0; i < kept; ++i) assert_true(scopes[0][i].end_ns < INT64_MAX);
+    for (size_t i = 0; all_end && i < kept; ++i) assert_true(scopes[0][i].end_ns < INT64_MAX);
     const warplog_file *file = warplog_reader_file(reader, 0);
     *dropped_notes = 0;
     for (size_t i = 0; i < file->note_count; ++i)
@@ -93,13 +93,26 @@ static void dropping_never_waits_for_a_scope_and_shows_no_wrong_one(void **state
         assert_string_equal(run("WARPLOG_WHEN_FULL=drop WARPLOG_RING_SIZE=256K", steps[i]).out, "");
         outcome log = read_outcome("run.wlog");
         assert_int_equal(log.totals.records + log.totals.lost, 4000);
-        uint64_t dropped, kept = check_scoped(&dropped);
+        uint64_t dropped, kept = check_scoped(true, &dropped);
         assert_true(dropped > 0 && kept > 100);
         assert_int_equal(kept + dropped, 1 + 2000 + 4000);
         shell_result cat = shell("logdump run.wlog >/dev/null");
         assert_int_equal(cat.status, 3);
         assert_contains(cat.err, "(scopes or values) lost");
     }
+}
+
+static void giving_up_on_the_collector_shows_no_wrong_scope(void **state) {
+    (void)state;
+    shell_result ran =
+        run("WARPLOG_RING_SIZE=256K",
+            "open enter=run signal_collector=19 scoped=2000 wait signal_collector=18 close");
+    assert_contains(ran.out, "a full ring was not drained");
+    outcome log = read_outcome("run.wlog");
+    assert_int_equal(log.totals.records + log.totals.lost, 2000);
+    assert_int_equal(log.totals.unfinished_bytes, 0);
+    uint64_t dropped;
+    assert_true(check_scoped(false, &dropped) > 100 && dropped > 0);
 }
 
 static void scopes_past_the_room_for_their_ends_are_counted(void **state) {
@@ -110,7 +123,7 @@ static void scopes_past_the_room_for_their_ends_are_counted(void **state) {
                             .out,
                         "");
     uint64_t dropped;
-    assert_int_equal(check_scoped(&dropped), 42 + 4);
+    assert_int_equal(check_scoped(true, &dropped), 42 + 4);
     assert_int_equal(dropped, 100 - 42);
     assert_false(read_outcome("run.wlog").whole);
 }
@@ -123,7 +136,7 @@ static void dropping_never_waits_for_a_note(void **state) {
                             .out,
                         "");
     uint64_t dropped;
-    check_scoped(&dropped);
+    check_scoped(true, &dropped);
     assert_in_range(dropped, 1, 1000 - (60 << 10) / 112); // each takes 112 bytes
     assert_contains(shell("logdump info run.wlog | grep remark").out, "last");
 }
@@ -238,6 +251,7 @@ int main(void) {
         scratch_test(dropping_counts_exactly),
         scratch_test(dropping_loses_nothing_that_fits),
         scratch_test(dropping_never_waits_for_a_scope_and_shows_no_wrong_one),
+        scratch_test(giving_up_on_the_collector_shows_no_wrong_scope),
         scratch_test(scopes_past_the_room_for_their_ends_are_counted),
         scratch_test(dropping_never_waits_for_a_note),
         scratch_test(a_warp_larger_than_a_shard_gets_through),

@@ -28,6 +28,24 @@ struct scope_mark {
     char name[64];
 };
 
+// A ring that has given up on its collector drops what does not fit. Once that may be a mark, the
+// other shards give up their room too, or their records would carry a scope that has ended.
+__device__ void fill_shards_behind_mark(const warplog_ring *ring, warplog_u32 own) {
+    warplog_ring_cursors *cursors = ring->cursors;
+    auto is_full = [=](warplog_u32 shard) {
+        return warplog_atomic_load(&cursors->heads[shard].reserved) >
+               warplog_atomic_load(&cursors->rooms[shard].tail) + ring->shard_bytes;
+    };
+    if (ring->drops || !warplog_atomic_load(&cursors->latched) || !is_full(own)) return;
+    for (warplog_u32 shard = 0; shard <= ring->last_shard; ++shard)
+        if (!is_full(shard)) {
+            // More than a shard never fits, and is counted as given up.
+            const warplog_ring_site note = {0, 0, 0, WARPLOG_LEVEL_NOTE, WARPLOG_SITE_NOTE};
+            warplog_reserve_frame(ring, &note, shard,
+                                  ring->shard_bytes + WARPLOG_FRAME_ALIGN_BYTES);
+        }
+}
+
 __global__ void mark_scope(const __grid_constant__ scope_mark mark) {
     long long number = mark.number;
     if (mark.capture) {
@@ -42,6 +60,7 @@ __global__ void mark_scope(const __grid_constant__ scope_mark mark) {
         return;
     WARPLOG_DETAIL_NOTE(mark.kind, number, mark.stream, mark.name, "");
     note_room_release(ring, &room);
+    fill_shards_behind_mark(ring, room.shard);
 }
 
 __global__ void tell_time(warplog_u64 *word) {
