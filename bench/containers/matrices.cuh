@@ -59,12 +59,12 @@ constexpr matrix_rule tuning_matrices[] = {{"2D Poisson", STAR, 9000000, 9000000
 
 // Those that were first run after the tuning.
 constexpr matrix_rule held_out_matrices[] = {
-    {"3D elasticity", BOX, 3 * 71 * 71 * 71, 3 * 71 * 71 * 71, 71, 3},
-    {"2D elasticity", BOX, 2 * 1100 * 1100, 2 * 1100 * 1100, 1100, 2},
-    {"uneven band", BANDED, 1500000, 1500000, 6000, 24},
-    {"few huge rows", FEW_HUGE, 3000000, 3000000, 0, 6},
-    {"mostly empty", MOSTLY_EMPTY, 12000000, 12000000, 0, 20},
-    {"wide", EVEN, 3000, 6000000, 0, 9000},
-    {"tall", EVEN, 6000000, 50000, 0, 5}};
+    {"3D elasticity", BOX, 3 * 66 * 66 * 66, 3 * 66 * 66 * 66, 66, 3},
+    {"2D flow", STAR, 4 * 750 * 750, 4 * 750 * 750, 750, 4},
+    {"uneven band", BANDED, 900000, 900000, 15000, 44},
+    {"few huge rows", FEW_HUGE, 2500000, 2500000, 0, 5},
+    {"mostly empty", MOSTLY_EMPTY, 16000000, 16000000, 0, 9},
+    {"wide", EVEN, 8000, 12000000, 0, 4000},
+    {"tall", EVEN, 8000000, 10000, 0, 4}};
 
 #endif

@@ -299,15 +299,33 @@ static void interleaved_views_do_not_overlap(void **state) {
     assert_holds(m, 1, 4, 3, -1, -4, -3);
 }
 
+static void a_reduction_does_not_depend_on_where_its_operand_lies(void **state) {
+    (void)state;
+    enum { COUNT = 300007, OFFSETS = 5 };
+    buffer x = make("x", WARPLOG_F64, COUNT, 1, PACKED);
+    buffer room = make("room", WARPLOG_F64, COUNT + OFFSETS, 1, PACKED);
+    double sums[OFFSETS], lengths[OFFSETS];
+    for (int i = 0; i < OFFSETS; ++i) {
+        warplog_view moved = warplog_slice(room.view, i, COUNT);
+        assert_ok(warplog_copy(context, x.view, moved));
+        assert_ok(warplog_sum(context, moved, &sums[i]));
+        assert_ok(warplog_length(context, moved, &lengths[i]));
+        assert_same(sums[i], sums[0]);
+        assert_same(lengths[i], lengths[0]);
+    }
+}
+
 int arithmetic_tests(void) {
-    const struct CMUnitTest tests[] = {fixture_test(element_wise_operations_match_plain_loops),
-                                       fixture_test(reductions_match_plain_loops),
-                                       fixture_test(axis_sums_and_transposes_match_plain_loops),
-                                       fixture_test(norms_neither_overflow_nor_underflow),
-                                       fixture_test(norms_pass_on_what_is_not_finite),
-                                       fixture_test(normalizing_works_at_the_ends_of_the_range),
-                                       fixture_test(scalars_stay_in_the_contexts_memory),
-                                       fixture_test(bad_operands_are_named_and_change_nothing),
-                                       fixture_test(interleaved_views_do_not_overlap)};
+    const struct CMUnitTest tests[] = {
+        fixture_test(a_reduction_does_not_depend_on_where_its_operand_lies),
+        fixture_test(element_wise_operations_match_plain_loops),
+        fixture_test(reductions_match_plain_loops),
+        fixture_test(axis_sums_and_transposes_match_plain_loops),
+        fixture_test(norms_neither_overflow_nor_underflow),
+        fixture_test(norms_pass_on_what_is_not_finite),
+        fixture_test(normalizing_works_at_the_ends_of_the_range),
+        fixture_test(scalars_stay_in_the_contexts_memory),
+        fixture_test(bad_operands_are_named_and_change_nothing),
+        fixture_test(interleaved_views_do_not_overlap)};
     return cmocka_run_group_tests_name("arithmetic", tests, NULL, NULL);
 }

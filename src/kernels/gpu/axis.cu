@@ -62,6 +62,7 @@ __device__ __forceinline__ void read_packs(probe &side, meter<T> &health, bool m
     int rows = (int)smaller(end.row - first.row, 1 << 20),
         cols = (int)smaller(end.col - first.col, 1 << 20);
     auto valid = [=](int i) { return i * step_rows < rows ? cols - i * step_cols : 0; };
+    if (valid(0) <= 0) return;
     auto read = [&](auto whole) {
         constexpr bool are_whole = decltype(whole)::value;
         auto present = [&](int i) {

@@ -84,8 +84,8 @@ struct dot_sink {
     __device__ __forceinline__ bool sees_entries() const {
         return false;
     }
-    template <int N>
-    __device__ __forceinline__ void entries(const T (&)[N], warplog_index) {}
+    template <int N, class Places>
+    __device__ __forceinline__ void entries(const T (&)[N], Places) {}
     __device__ __forceinline__ T fetch(warplog_index row) const {
         return v[row];
     }

@@ -95,7 +95,7 @@ struct grid {
 };
 
 // From Hopper on, a kernel launched here may start while the one before it ends. It must call
-// await_earlier_work before it touches memory.
+// await_earlier_work before it touches memory that earlier work may use.
 template <class... Parameters, class... Arguments>
 warplog_status launch(const warplog_context *context, void (*kernel)(Parameters...), grid size,
                       const Arguments &...arguments) {

@@ -26,7 +26,6 @@ RARELY bool settle(workspace *memory, int flags) {
         if (flags & TRACE_HOLD) return false;
     }
     warplog_u64 key = block.all.as.of[0].first_bad;
-
     if (key != NO_BAD_KEY && threadIdx.x < MAX_INPUTS)
         block.from[threadIdx.x] = __ldcg(&memory->from[bad_part(key)][threadIdx.x]);
     __syncthreads();
@@ -121,7 +120,7 @@ struct probe {
     // Ends a kernel that has no result to merge. It returns true in the block that must report.
     template <class... Meters>
     __device__ __forceinline__ bool finish(const Meters &...meters) {
-        if (!traced) return pass_by(memory), false;
+        if (!traced) return pass_by(memory, about.flags), false;
         return merge(0, true, meters...) && is_due();
     }
 

@@ -67,7 +67,7 @@ warplog_status gpu_map(warplog_context *context, const trace *about, const map_j
     bool is_double = job->size.type == WARPLOG_F64;
     // With one input, a block has too few loads under way to make up for its start and its end.
     int waves = job->x.is_scalar || job->y.is_scalar ? 1 : WAVES;
-    walk path(context, job->size, DEPTH, RESIDENT, waves, {job->out, job->x, job->y});
+    walk path(context, job->size, DEPTH, RESIDENT, waves, &job->out);
     return launch(context, is_double ? map<double> : map<float>, {path.blocks, merging_bytes(3)},
                   *about, state_of(context)->memory, *job, path);
 }

@@ -210,9 +210,10 @@ struct level {
     }
 };
 
-// For a block that has nothing to hand on.
-RARELY void pass_by(workspace *memory) {
+// For a block that has nothing to hand on. An operation of several launches then has no record.
+RARELY void pass_by(workspace *memory, int flags) {
     if (threadIdx.x != 0) return;
+    if (flags & (TRACE_HOLD | TRACE_RESUME)) memory->is_holding = false;
     for (level at; at.count > 1 && at.arrive<false>(memory, UNMETERED);) at.rise();
 }
 

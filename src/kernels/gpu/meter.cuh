@@ -27,8 +27,7 @@ using real_of = std::conditional_t<sizeof(T) == 8, double, float>;
 
 // The side road, for elements that are not all finite and safe to square. An operand that has gone
 // bad is often bad all over, so those are only counted. Rolled loops with no call keep it from
-// costing the main road any registers. It returns which is the thread's first bad
-// one, or -1.
+// costing the main road any registers. It returns which is the thread's first bad one, or -1.
 template <class T, int Run>
 __device__ __forceinline__ int tally_carefully(tally *to, const T *elements, unsigned present,
                                                places<Run> at, unsigned part) {

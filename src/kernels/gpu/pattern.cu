@@ -10,8 +10,22 @@
 namespace {
 
 struct pattern_work {
-    unsigned *models; // for each hash, the complement of the first tile that has it
+    warplog_u64 *models; // a hash table: a hash, above the complement of the first tile that has it
     warplog_index *places, *lowest_sources;
+
+    // Returns the hash's slot.
+    __device__ unsigned enter(unsigned hash, unsigned t, unsigned slots) const {
+        warplog_u64 own = (warplog_u64)hash << 32 | ~t;
+        for (unsigned slot = hash % slots;; slot = (slot + 1) % slots) {
+            warplog_u64 found = models[slot] ? models[slot] : atomicCAS(&models[slot], 0, own);
+            if (found && found >> 32 != hash) continue;
+            if (found < own) atomicMax(&models[slot], own);
+            return slot;
+        }
+    }
+    __device__ unsigned model(unsigned slot) const {
+        return ~(unsigned)models[slot];
+    }
 };
 
 template <class Body>
@@ -70,7 +84,7 @@ __device__ __forceinline__ span span_of(int count, Number number) {
     return {lowest, highest - lowest};
 }
 
-// Leaves each tile's hash in `pattern`.
+// Leaves the slot of each tile's hash in `pattern`.
 __global__ void hash_tiles(const sparse_plan plan, const pattern_work work) {
     for_each_tile(plan, [&](unsigned t, tile own, int lane) {
         tile_numbers numbers{plan, own, 0};
@@ -85,18 +99,17 @@ __global__ void hash_tiles(const sparse_plan plan, const pattern_work work) {
         for (int i = lane; i < numbers.count(); i += 32)
             hash = digest_add(hash, numbers[i] + 1, false, i);
         hash = sum_lanes(hash);
-        own.pattern = (unsigned)(hash ^ hash >> 32) % (unsigned)plan.tile_count;
         if (lane != 0) return;
+        own.pattern = work.enter((unsigned)(hash ^ hash >> 32), t, 2 * (unsigned)plan.tile_count);
         plan.tiles[t] = own;
         work.lowest_sources[t] = sources.lowest;
-        if (work.models[own.pattern] < ~t) atomicMax(&work.models[own.pattern], ~t);
     });
 }
 
 // Leaves the size of each tile's pattern in `places`, or 0 where it can borrow its model's.
 __global__ void match_tiles(const sparse_plan plan, const pattern_work work) {
     for_each_tile(plan, [&](unsigned t, tile own, int lane) {
-        unsigned first = ~work.models[own.pattern];
+        unsigned first = work.model(own.pattern);
         tile model = plan.tiles[first];
         tile_numbers ours{plan, own, work.lowest_sources[t]},
             theirs{plan, model, work.lowest_sources[first]};
@@ -168,7 +181,7 @@ __device__ __forceinline__ void write_sources(const tile_numbers &numbers, uint4
 __global__ void write_patterns(const sparse_plan plan, const pattern_work work) {
     for_each_tile(plan, [&](unsigned t, tile own, int lane) {
         own.borrows_pattern = work.places[t] == work.places[t + 1];
-        own.pattern = (unsigned)work.places[own.borrows_pattern ? ~work.models[own.pattern] : t];
+        own.pattern = (unsigned)work.places[own.borrows_pattern ? work.model(own.pattern) : t];
         if (!own.borrows_pattern) {
             tile_numbers numbers{plan, own, work.lowest_sources[t]};
             write_ends(numbers, plan.patterns + own.pattern);
@@ -184,12 +197,12 @@ __global__ void write_patterns(const sparse_plan plan, const pattern_work work) 
 
 warplog_status plan_patterns(warplog_context *context, sparse_plan *plan) {
     warplog_index tiles = plan->tile_count, units;
-    warplog_index bytes = (2 * tiles + 1) * sizeof(warplog_index) + tiles * sizeof(unsigned);
+    warplog_index bytes = (4 * tiles + 1) * sizeof(warplog_index);
     pattern_work work;
     TRY(context_scratch(context, SCRATCH_OPERANDS, bytes, reinterpret_cast<void **>(&work.places)));
     TRY(context->backend->zero(context, region_at(work.places, 0), 1, bytes));
     work.lowest_sources = work.places + tiles + 1;
-    work.models = reinterpret_cast<unsigned *>(work.lowest_sources + tiles);
+    work.models = reinterpret_cast<warplog_u64 *>(work.lowest_sources + tiles);
     int blocks = blocks_for(context, tiles, WARPS, 16);
     TRY(launch(context, hash_tiles, blocks, *plan, work));
     TRY(launch(context, match_tiles, blocks, *plan, work));

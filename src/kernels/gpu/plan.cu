@@ -10,8 +10,6 @@ namespace {
 
 // One thread cuts this many rows into tiles.
 constexpr int STRETCH_ROWS = 2048;
-// Two batches, with little waste and room left in the L1 cache.
-constexpr int USUAL_STEPS = 2 * BATCH_STEPS - 1;
 
 __global__ void find_longest_row(const csr_arrays a, warplog_u64 *longest) {
     await_earlier_work();
@@ -22,23 +20,24 @@ __global__ void find_longest_row(const csr_arrays a, warplog_u64 *longest) {
     if (threadIdx.x % 32 == 0 && own > *longest) atomicMax(longest, own);
 }
 
-// Where rows have one length, lanes whose runs fit it read neighbouring elements of x at each step.
-// A small matrix gets short runs, so that it has tiles for the whole GPU.
+// Long runs share a tile's fixed cost among more entries, but their cells take room from the L1
+// cache. For doubles they pay only where they fit rows of one length, so that lanes read
+// neighbouring elements of x. A small matrix gets short runs, so that it has tiles for the whole
+// GPU.
 int choose_steps(const warplog_context *context, const sparse_plan &plan, warplog_index longest) {
-    const csr_arrays &a = plan.a;
     const gpu_state *gpu = state_of(context);
-    int most = MAX_STEPS;
+    const csr_arrays &a = plan.a;
+    warplog_index spread = a.nnz / (gpu->multiprocessors * 2 * THREADS);
+    int most = (int)smaller(std::max({spread, divide_up(longest, 32), 5ll}) | 1, MAX_STEPS);
     while (WARPS * warp_cell_bytes(most, a.is_double) + OWN_SHARED_BYTES >
            gpu->shared_bytes / PRODUCT_RESIDENT)
         most -= 2;
-    // Short rows, and a transpose's values, are read again from the L1 cache, which cells shrink.
-    if (a.is_double && (longest < 7 || (plan.order && longest <= USUAL_STEPS))) most = USUAL_STEPS;
-    warplog_index spread = a.nnz / (gpu->multiprocessors * 2 * THREADS);
-    most = (int)smaller(most, std::max({spread, divide_up(longest, 32), 7ll}) | 1);
-    bool is_even = longest > 0 && 4 * longest <= 5 * divide_up(a.nnz, a.rows);
-    for (int steps = most; is_even && steps >= 5 && 32 * steps >= longest; steps -= 2)
+    if (!a.is_double) return most;
+    // Short rows, above all a transpose's, are read again from that cache.
+    bool may_fit = longest >= (plan.order ? 16 : 7) && 4 * longest <= 5 * divide_up(a.nnz, a.rows);
+    for (int steps = std::min(most, 27); may_fit && steps > 19; steps -= 2)
         if (steps % longest == 0 || longest % steps == 0) return steps;
-    return (int)smaller(most, USUAL_STEPS);
+    return std::min(most, 2 * BATCH_STEPS - 1);
 }
 
 __device__ tile tile_of(warplog_index entry, warplog_index entries, warplog_index row,

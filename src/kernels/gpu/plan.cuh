@@ -69,8 +69,8 @@ struct sparse_plan {
     void *allocations[3];
 };
 
-// A multiprocessor has room for the cells of so many blocks, and for the shared memory that each
-// needs besides.
+// Tiles are cut so that a multiprocessor has room for the cells of so many blocks, each with shared
+// memory of its own besides.
 constexpr int PRODUCT_RESIDENT = 3, OWN_SHARED_BYTES = 6 << 10;
 
 // A warp's shared memory holds a tile's values, as they are aligned in the matrix.

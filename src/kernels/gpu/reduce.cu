@@ -68,7 +68,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constan
     bool has_result = job.op != REDUCE_SURVEY;
     walker<T, sizeof(T) == 1 ? PAIRS : DEPTH> own(path);
     side.start();
-    if (!side.traced && !has_result) return pass_by(memory);
+    if (!side.traced && !has_result) return pass_by(memory, about.flags);
     own.run([&](auto at) { health.add(side, at.load(job.x).at, at.indices(), at.present); });
     if (!side.merge(0, true, health) || (!has_result && !side.is_due())) return;
     int from_count = has_result ? conclude(job, side.traced) : 0;
@@ -88,7 +88,7 @@ warplog_status gpu_reduce(warplog_context *context, const trace *about, const re
     if (job->op == REDUCE_NORM_P)
         kernel = type == WARPLOG_F64 ? add_up<double, true> : add_up<float, true>;
     walk path(context, job->size, adds || warplog_element_bytes(type) == 1 ? PAIRS : DEPTH,
-              RESIDENT, 1, {job->x.is_scalar ? job->y : job->x, job->y});
+              RESIDENT, 1, job->op == REDUCE_SURVEY ? &job->x : nullptr);
     return launch(context, kernel, {path.blocks, merging_bytes(adds ? 2 : 1)}, *about,
                   state_of(context)->memory, *job, path);
 }

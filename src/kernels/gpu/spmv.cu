@@ -46,9 +46,9 @@ struct product_sink {
         return side.traced;
     }
 
-    template <int N>
-    __device__ __forceinline__ void entries(const T (&values)[N], warplog_index first) {
-        a_health.add(side, values, first);
+    template <int N, class Places>
+    __device__ __forceinline__ void entries(const T (&values)[N], Places at) {
+        a_health.add(side, values, at);
     }
 
     __device__ __forceinline__ inputs fetch(warplog_index row) const {

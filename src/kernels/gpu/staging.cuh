@@ -99,9 +99,19 @@ __device__ __forceinline__ void stage_values(pack_stream &stream, const tile &no
     stream.copy(to, reinterpret_cast<const uint4 *>(values + now.first_entry + lead), packs);
     if (single < (int)now.entries) cells[single] = own;
     if (!sink.sees_entries()) return;
+    auto places_of = [&](int i) {
+        return places<PACK<T>>{now.first_entry + lead + i * PACK<T>, 32 * PACK<T>};
+    };
+    int i = lane;
 #pragma unroll 1
-    for (int i = lane; i < packs; i += 32)
-        sink.entries(pack<T>(to[i]).at, now.first_entry + lead + i * PACK<T>);
+    for (; (i | 31) + 32 < packs; i += 64) {
+        pack<T, 2> both;
+        both.set(0, to[i]);
+        both.set(1, to[i + 32]);
+        sink.entries(both.at, places_of(i));
+    }
+#pragma unroll 1
+    for (; i < packs; i += 32) sink.entries(pack<T>(to[i]).at, places_of(i));
     if (single < (int)now.entries) sink.entries({own}, now.first_entry + single);
 }
 

@@ -4,7 +4,7 @@
 //
 //   start()                   comes before the first access to anything but the plan
 //   sees_entries()            whether to call the next
-//   entries(values, index)    takes neighbouring values, and where the first is stored
+//   entries(values, at)       takes values, and their places as a meter does
 //   fetch(row)                starts the loads that the row's result will need
 //   row(row, sum, fetched)    takes the result
 #ifndef WARPLOG_KERNELS_TILES_CUH

@@ -6,7 +6,6 @@
 namespace {
 
 // A tile has DEPTH elements for each thread, and is square unless the matrix is narrower.
-
 constexpr int DEPTH = 16, TILE_SHIFT = 12, SQUARE_SHIFT = TILE_SHIFT / 2, WAVES = 10;
 template <class T>
 constexpr int RESIDENT = sizeof(T) == 8 ? 2 : 3;

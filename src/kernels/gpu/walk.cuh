@@ -6,7 +6,6 @@
 #include "packs.cuh"
 
 #include <algorithm>
-#include <initializer_list>
 
 // A number of packs, as whole rows and the rest.
 struct pack_place {
@@ -24,31 +23,23 @@ struct walk {
     pack_place to_next_pack, to_next_turn;
     unsigned lead_start, lead_pitch, grain_mask; // packs are laid from a multiple of the grain
     int depth, blocks;
-    bool takes_whole_turns;
 
-    // The first of the `operands` leads.
+    // With no `lead`, packs are laid by index, so that a sum does not depend on an address.
     walk(const warplog_context *context, const extent &size, int most_depth, int per_multiprocessor,
-         int waves, std::initializer_list<region> operands)
-        : rows(size.cols ? size.rows : 0), cols(size.cols) {
-        auto pitch_of = [&](const region &in) { return rows > 1 ? (unsigned)in.pitch_bytes : 0; };
-        const region &lead = *operands.begin();
-        lead_start = (unsigned)(uintptr_t)lead.data;
-        lead_pitch = pitch_of(lead);
+         int waves, const region *lead)
+        : rows(size.cols ? size.rows : 0), cols(size.cols),
+          lead_start(lead ? (unsigned)(uintptr_t)lead->data : 0),
+          lead_pitch(lead && rows > 1 ? (unsigned)lead->pitch_bytes : 0) {
         warplog_index element_bytes = warplog_element_bytes(size.type),
                       bytes = cols * element_bytes;
         int grain = bytes >= 4096 ? 128 : bytes >= 256 ? 16 : 1;
         grain_mask = grain - 1;
-        bool is_aligned = grain >= 16 || (lead_start | lead_pitch) % 16 == 0;
-        for (const region &in : operands)
-            if (!in.is_scalar &&
-                (((uintptr_t)in.data ^ lead_start) | (pitch_of(in) ^ lead_pitch)) % 16)
-                is_aligned = false;
         if ((lead_start | lead_pitch) & grain_mask) bytes += grain - element_bytes;
         row_packs = std::max(divide_up(divide_up(bytes, grain) * grain, 16), 1ll);
 
         warplog_index packs = rows * row_packs;
         depth = packs > THREADS * state_of(context)->multiprocessors ? most_depth : 1;
-        takes_whole_turns = is_aligned && depth > 1;
+
         blocks = blocks_in_waves(context, packs, THREADS * depth, 4, per_multiprocessor, waves);
         auto place_of = [&](int count) { return pack_place{count / row_packs, count % row_packs}; };
         to_next_pack = place_of(32);
@@ -56,7 +47,8 @@ struct walk {
     }
 };
 
-// Where `Count` of a thread's packs lie in all operands. Several are always whole and aligned.
+// Where `Count` of a thread's packs lie in all operands. Several are always whole, and aligned in
+// the leading operand, since their row is long.
 template <class T, int Count>
 struct spot {
     using elements = pack<T, Count>;
@@ -76,9 +68,17 @@ struct spot {
     __device__ __forceinline__ elements load(const region &from) const {
         if (Count == 1) return elements(load_pack<T>(address(from), present));
         elements loaded;
+        const char *first = address(from);
+        if (sizeof(T) < 4 ||
+            (uintptr_t)first % 16 == 0) { // small elements are only watched, and lead
 #pragma unroll
-        for (int i = 0; i < Count; ++i)
-            loaded.set(i, reinterpret_cast<const uint4 *>(address(from))[i * 32]);
+            for (int i = 0; i < Count; ++i)
+                loaded.set(i, reinterpret_cast<const uint4 *>(first)[i * 32]);
+        } else {
+#pragma unroll
+            for (int i = 0; i < Count; ++i)
+                loaded.set(i, load_elements<T>(first + i * 32 * 16, pack<T>::WHOLE));
+        }
         return loaded;
     }
     // For an operand that may be a scalar, whose value is `value`.
@@ -117,7 +117,7 @@ class walker {
         for (; __any_sync(ALL_LANES, place.row < path.rows);
              place = place.after(path.to_next_turn, path.row_packs)) {
             warplog_index col = column_of(place);
-            if (path.takes_whole_turns &&
+            if (path.depth > 1 &&
                 __all_sync(ALL_LANES, place.row < path.rows && col >= 0 &&
                                           col + (32 * Depth - 31) * PACK<T> <= path.cols)) {
                 body(spot<T, Depth>{path, place.row, col, pack<T, Depth>::WHOLE});
