@@ -14,6 +14,7 @@ namespace {
 // returns whether the record is due, and then has the first bad output's inputs in `block.from`.
 RARELY bool settle(workspace *memory, int flags) {
     if (flags & (TRACE_RESUME | TRACE_HOLD)) {
+        __syncthreads();
         if (flags & TRACE_RESUME && !memory->is_holding) return false; // the log opened in between
         if (threadIdx.x < TOTALS_WORDS) {
             warplog_u64 *own = &block.all.words[threadIdx.x],
