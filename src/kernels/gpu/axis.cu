@@ -214,7 +214,7 @@ void split(sum_pass *pass, warplog_index lines, warplog_index slots, warplog_ind
 int lay_out_columns(const warplog_context *context, sum_pass *pass, int width, bool may_split) {
     int wide = index_bits(divide_up(pass->cols, width));
     int for_few_rows = index_bits(THREADS) - index_bits(divide_up(pass->rows, DEPTH));
-    int usual = may_split ? 5 : 1; // partial sums are few, and more blocks read them sooner
+    int usual = may_split ? 6 : 1; // partial sums are few, and more blocks read them sooner
     pass->across_shift = (int)smaller(wide, for_few_rows > usual ? for_few_rows : usual);
     warplog_index bands = divide_up(pass->cols, width << pass->across_shift);
     pass->parts = 1;

@@ -4,7 +4,11 @@
 
 namespace {
 
-constexpr int DEPTH = 2, RESIDENT = 3, WAVES = 20;
+// Deep turns keep the memory busier, but more of them meet the edge of a row.
+constexpr int SHALLOW = 2, DEEP = 4, DEEP_ROW_BYTES = 4 << 20, RESIDENT_IN_ALL_WAVES = 60;
+
+template <int Depth>
+constexpr int RESIDENT = Depth == DEEP ? 2 : 3;
 
 template <class T, class Pack>
 __device__ __forceinline__ Pack apply(warplog_map_op op, T a, const Pack &xs, T b, const Pack &ys) {
@@ -24,14 +28,15 @@ __device__ __forceinline__ Pack apply(warplog_map_op op, T a, const Pack &xs, T 
     return out;
 }
 
-template <class T>
-__global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__ trace about,
-                                                         workspace *memory, const map_job job,
-                                                         const walk path) {
+template <class T, int Depth>
+__global__ __launch_bounds__(THREADS, RESIDENT<Depth>) void map(const __grid_constant__ trace about,
+                                                                workspace *memory,
+                                                                const map_job job,
+                                                                const walk path) {
     rare_values rare;
     probe side(about, memory, rare);
     meter<T> out_health(0), x_health(1), y_health(2);
-    walker<T, DEPTH> own(path);
+    walker<T, Depth> own(path);
     side.start();
     T a = scalar_of<T>(job.a), b = scalar_of<T>(job.b);
     T x_value = job.x.is_scalar ? scalar_of<T>(job.x) : 0;
@@ -61,13 +66,19 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void map(const __grid_constant__
     report(memory, about.input_count, 3);
 }
 
+template <int Depth>
+warplog_status launch_map(warplog_context *context, const trace &about, const map_job &job) {
+    // With one input, a block has too few loads under way to make up for its start and its end.
+    int waves = job.x.is_scalar || job.y.is_scalar ? 1 : RESIDENT_IN_ALL_WAVES / RESIDENT<Depth>;
+    walk path(context, job.size, Depth, RESIDENT<Depth>, waves, &job.out);
+    return launch(context, job.size.type == WARPLOG_F64 ? map<double, Depth> : map<float, Depth>,
+                  {path.blocks, merging_bytes(3)}, about, state_of(context)->memory, job, path);
+}
+
 } // namespace
 
 warplog_status gpu_map(warplog_context *context, const trace *about, const map_job *job) {
-    bool is_double = job->size.type == WARPLOG_F64;
-    // With one input, a block has too few loads under way to make up for its start and its end.
-    int waves = job->x.is_scalar || job->y.is_scalar ? 1 : WAVES;
-    walk path(context, job->size, DEPTH, RESIDENT, waves, &job->out);
-    return launch(context, is_double ? map<double> : map<float>, {path.blocks, merging_bytes(3)},
-                  *about, state_of(context)->memory, *job, path);
+    bool is_deep = job->size.cols * warplog_element_bytes(job->size.type) >= DEEP_ROW_BYTES;
+    return is_deep ? launch_map<DEEP>(context, *about, *job)
+                   : launch_map<SHALLOW>(context, *about, *job);
 }
