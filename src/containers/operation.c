@@ -9,11 +9,11 @@
 const trace silent_trace = {.flags = TRACE_SILENT};
 
 // Returns the length that is kept.
-static int keep_end(char *to, size_t room, const char *text) {
+static unsigned short keep_end(char *to, size_t room, const char *text) {
     size_t length = strlen(text), cut = length < room ? 0 : length - (room - 1);
     memcpy(to, text + cut, length - cut + 1);
     if (cut) memset(to, '.', 3);
-    return (int)(length - cut);
+    return (unsigned short)(length - cut);
 }
 
 warplog_status operation_begin(operation *op, warplog_call call, const char *name, bool waits) {

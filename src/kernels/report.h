@@ -45,12 +45,14 @@ WARPLOG_INLINE void trace_set_health(trace *about, const totals *all, int slot) 
         WARPLOG_AS(file, WARPLOG_ARRAY(about->file, about->file_length)), \
         WARPLOG_AS(line, about->line),                                    \
         WARPLOG_AS(output, WARPLOG_STRUCT(operand, about->operands[0])),  \
-        WARPLOG_AS(inputs, WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, input_count)))
+        WARPLOG_AS(inputs,                                                \
+                   WARPLOG_STRUCT(operand, WARPLOG_ARRAY(inputs, (unsigned char)input_count)))
 
 // Expands TRACE_FIELDS before the site counts its arguments. On a GPU, a whole block makes the
 // call.
 #ifdef __CUDACC__
 static_assert(sizeof(trace) / 4 + 32 <= THREADS, "a record has a few words more than its trace");
+static_assert((offsetof(trace, op) | offsetof(trace, file)) % 4 == 0, "they are read as words");
 #define TRACE_WRITER static __device__ __forceinline__
 #define TRACE_WARNER RARELY
 #define TRACE_RECORD(level, ...) SUMMARY_FROM_BLOCK(level, "op", __VA_ARGS__)

@@ -29,7 +29,7 @@ typedef struct trace {
     int input_count;
     warplog_u32 context;
     int line;
-    int op_length, file_length; // a kernel would take microseconds to count them
+    unsigned short op_length, file_length; // a kernel would take microseconds to count them
     char op[24];
     char file[80];
     operand operands[MAX_OPERANDS]; // the output, then the inputs

@@ -43,10 +43,13 @@ RARELY void tally_scalar(int slot, T value) {
     __syncthreads();
 }
 
+// From this one on, a thread for each operand completes the record. The first warp is busy.
+constexpr int HEALTH_THREAD = 32;
+
 // In the last block, after a barrier. All its threads pass the same counts.
 __device__ __forceinline__ void report(workspace *memory, int input_count, int from_count) {
     warplog_u64 sequence = block.sequence + 1;
-    if (threadIdx.x / MAX_OPERANDS == 32 / MAX_OPERANDS)
+    if (threadIdx.x / MAX_OPERANDS == HEALTH_THREAD / MAX_OPERANDS)
         trace_set_health(&block.record, &block.all, threadIdx.x % MAX_OPERANDS);
     trace_write(&block.record, input_count, sequence, &block.all, block.from, from_count);
     if (threadIdx.x == 0) memory->sequence = sequence;

@@ -11,11 +11,20 @@ __device__ __noinline__ double power_term(double x, const reduce_job *job) {
     return pow(fabs(x) / scalar_double(&job->largest), job->p);
 }
 
-// For the last block. It returns how many inputs of a bad result are known.
-__device__ __forceinline__ int conclude(const reduce_job &job, bool traced) {
+// For the last block. Where the result is sure to be finite, the warp that goes on to its health
+// works it out while room for the record is being reserved.
+__device__ __forceinline__ void conclude(const probe &side, const reduce_job &job) {
+    const tally *of = block.all.as.of;
+    bool is_sure = job.op != REDUCE_NORM_P && fabs(block.all.as.sum) <= FLT_MAX &&
+                   of[1].squares <= FLT_MAX && of[1].huge_squares == 0 &&
+                   (of[1].first_bad & of[2].first_bad) == NO_BAD_KEY;
     int from_count = 0;
-    if (threadIdx.x == 0) from_count = reduce_conclude(&job, &block.all, traced, block.from);
-    return __syncthreads_or(from_count) ? 2 : 0;
+    if (threadIdx.x == HEALTH_THREAD)
+        from_count = reduce_conclude(&job, &block.all, side.traced, block.from);
+    if (!side.traced) return;
+    __syncwarp();
+    if (!is_sure) from_count = __syncthreads_or(from_count) ? 2 : 0;
+    report(side.memory, side.about.input_count, from_count);
 }
 
 template <class T, bool Powers>
@@ -53,8 +62,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
     if (side.traced && path.rows && job.x.is_scalar) tally_scalar(1, x_value);
     if (side.traced && path.rows && job.y.is_scalar && about.input_count == 2)
         tally_scalar(2, y_value);
-    int from_count = conclude(job, side.traced);
-    if (side.traced) report(memory, about.input_count, from_count);
+    conclude(side, job);
 }
 
 template <class T>
@@ -71,8 +79,10 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void survey(const __grid_constan
     if (!side.traced && !has_result) return pass_by(memory, about.flags);
     own.run([&](auto at) { health.add(side, at.load(job.x).at, at.indices(), at.present); });
     if (!side.merge(0, true, health) || (!has_result && !side.is_due())) return;
-    int from_count = has_result ? conclude(job, side.traced) : 0;
-    if (side.traced) report(memory, about.input_count, from_count);
+    if (has_result)
+        conclude(side, job);
+    else
+        report(memory, about.input_count, 0);
 }
 
 } // namespace
