@@ -108,7 +108,46 @@ static void each_lane_logs_its_own_array(void **) {
     check_trials(trials);
 }
 
+struct table {
+    unsigned length;
+    unsigned char bytes[NEAR_BYTES];
+};
+static __constant__ table in_constant;
+
+static __device__ __noinline__ void log_table(const table *given) {
+    WARPLOG_INFO("table", WARPLOG_ARRAY(given->bytes, given->length));
+}
+
+static __global__ void log_tables(const __grid_constant__ table given) {
+    log_table(&given);
+    WARPLOG_INFO("table", WARPLOG_ARRAY(in_constant.bytes, in_constant.length));
+}
+
+static void arrays_may_lie_in_parameters_and_constant_memory(void **) {
+    const char *path = "run.wlog";
+    warplog_options options = {};
+    options.out = path;
+    table given = {NEAR_BYTES - 1, {}};
+    for (unsigned at = 0; at < NEAR_BYTES; ++at) given.bytes[at] = (unsigned char)scramble(0, at);
+    assert_int_equal(cudaMemcpyToSymbol(in_constant, &given, sizeof given), cudaSuccess);
+    assert_int_equal(warplog_open(&options), WARPLOG_OK);
+    log_tables<<<1, BLOCK>>>(given);
+    assert_int_equal(warplog_close(), WARPLOG_OK);
+
+    warplog_reader *reader;
+    warplog_cursor *cursor;
+    unsigned count = 0;
+    assert_int_equal(warplog_reader_open(&path, 1, &reader), WARPLOG_OK);
+    assert_int_equal(warplog_cursor_open(reader, nullptr, &cursor), WARPLOG_OK);
+    for (warplog_record record; warplog_cursor_next(cursor, &record); ++count)
+        assert_bytes(warplog_record_value(&record, 0), 0, 0, given.length);
+    assert_int_equal(count, 2 * BLOCK);
+    warplog_cursor_close(cursor);
+    warplog_reader_close(reader);
+}
+
 int main() {
-    const CMUnitTest tests[] = {scratch_test(each_lane_logs_its_own_array)};
+    const CMUnitTest tests[] = {scratch_test(each_lane_logs_its_own_array),
+                                scratch_test(arrays_may_lie_in_parameters_and_constant_memory)};
     return has_gpu() ? cmocka_run_group_tests(tests, nullptr, nullptr) : EXIT_SKIPPED;
 }

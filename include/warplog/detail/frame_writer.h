@@ -113,8 +113,8 @@ WARPLOG_WRITER void warplog_frame_put_words(warplog_frame *frame, warplog_u32 fi
 }
 
 // All the frame's lanes call this together. Where each stores its own value, every word is a write
-// of its own to the L2 cache. So they take long values one at a time, side by side, if they can all
-// read them.
+// of its own to the L2 cache. So they take long values one at a time, side by side, if all are in
+// global memory.
 WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 column,
                                             const warplog_spill *spill) {
     warplog_frame_put_column(frame, column, spill->bytes);
@@ -123,14 +123,15 @@ WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 co
     warplog_u32 words = spill->bytes / 4, first = frame->spill_word, lanes = frame->lanes;
     int together = frame->lane_count > 1 &&
                    warplog_lane_sum(lanes, words) >= 8 * frame->lane_count &&
-                   !warplog_vote(lanes, words && warplog_is_private(spill->data));
+                   !warplog_vote(lanes, words && !warplog_is_global(spill->data));
     warplog_join_lanes(lanes); // a lane may have only just stored its value
+    if (!together) warplog_frame_put_words(frame, first, spill->data, words, 0, 1);
     WARPLOG_ROLLED
-    for (warplog_u32 left = together ? lanes : warplog_lanes_below() + 1; left; left &= left - 1) {
+    for (warplog_u32 left = together ? lanes : 0; left; left &= left - 1) {
         warplog_u32 place = warplog_from_lowest(lanes, left, first | words << 16);
         warplog_frame_put_words(frame, place & 0xffff,
-                                warplog_pointer_from_lowest(lanes, left, spill->data), place >> 16,
-                                together ? frame->rank : 0, together ? frame->lane_count : 1);
+                                warplog_global_from_lowest(lanes, left, spill->data), place >> 16,
+                                frame->rank, frame->lane_count);
     }
     if (spill->bytes % 4)
         warplog_frame_put(frame, first + words,

@@ -50,19 +50,21 @@ WARPLOG_WRITER warplog_u32 warplog_from_lowest(warplog_u32 lanes, warplog_u32 am
     return __shfl_sync(lanes, value, __ffs(among) - 1);
 }
 
-WARPLOG_WRITER const unsigned char *
-warplog_pointer_from_lowest(warplog_u32 lanes, warplog_u32 among, const unsigned char *pointer) {
-    return (const unsigned char *)__shfl_sync(lanes, (warplog_u64)pointer, __ffs(among) - 1);
+// For a pointer to global memory. One that could point anywhere would keep the kernel's own arrays
+// out of registers.
+WARPLOG_WRITER const unsigned char *warplog_global_from_lowest(warplog_u32 lanes, warplog_u32 among,
+                                                               const unsigned char *pointer) {
+    warplog_u64 address = __shfl_sync(lanes, (warplog_u64)pointer, __ffs(among) - 1);
+    return (const unsigned char *)__cvta_global_to_generic(address);
 }
 
-// Whether another lane could read something else at this address. nvcc fails to compile __isGlobal
-// and its like for some pointers into a kernel's parameters.
-WARPLOG_WRITER int warplog_is_private(const void *pointer) {
-    int is_private;
-    asm("{ .reg .pred local; isspacep.local local, %1; selp.b32 %0, 1, 0, local; }"
-        : "=r"(is_private)
+// nvcc fails to compile __isGlobal for some pointers into a kernel's parameters.
+WARPLOG_WRITER int warplog_is_global(const void *pointer) {
+    int is_global;
+    asm("{ .reg .pred in; isspacep.global in, %1; selp.b32 %0, 1, 0, in; }"
+        : "=r"(is_global)
         : "l"(pointer));
-    return is_private;
+    return is_global;
 }
 
 WARPLOG_WRITER void warplog_join_lanes(warplog_u32 lanes) {
@@ -239,8 +241,8 @@ extern _Thread_local warplog_host_thread warplog_this_thread __attribute__((visi
 #define warplog_count_lanes(lanes) (lanes)
 #define warplog_vote(lanes, yes) ((warplog_u32)((yes) != 0))
 #define warplog_from_lowest(lanes, among, value) (value)
-#define warplog_pointer_from_lowest(lanes, among, pointer) (pointer)
-#define warplog_is_private(pointer) 1
+#define warplog_global_from_lowest(lanes, among, pointer) (pointer)
+#define warplog_is_global(pointer) 0
 #define warplog_join_lanes(lanes) ((void)0)
 #define warplog_sum_below(lanes, value) 0u
 #define warplog_lane_sum(lanes, value) (value)
