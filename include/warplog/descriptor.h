@@ -30,7 +30,8 @@ typedef enum warplog_kind {
     WARPLOG_KIND_FP8_E8M0 = 9,
     WARPLOG_KIND_FLOAT80 = 10, // x86 long double: 10 bytes of value in 16
     WARPLOG_KIND_POINTER = 11, // an address of 8 bytes
-    WARPLOG_KIND_STRUCT = 12
+    WARPLOG_KIND_STRUCT = 12,
+    WARPLOG_KIND_FP4_E2M1 = 13 // in the low 4 bits of a byte
 } warplog_kind;
 
 enum {
@@ -70,7 +71,11 @@ enum {
     // It is inside a library, and has no place of its own. The record's fields `file` and `line`,
     // if it has them, name the caller.
     WARPLOG_SITE_FOR_CALLER = 32,
-    WARPLOG_SITE_BOUNDED = 16 // keeps its first WARPLOG_BOUNDED_RECORDS, and counts the rest
+    WARPLOG_SITE_BOUNDED = 16,      // keeps its first WARPLOG_BOUNDED_RECORDS, and counts the rest
+    WARPLOG_SITE_HAS_FUNCTION = 64, // it has the member `function`
+    // A record is a stretch of time that ended at its time_ns, and lasted its field `duration_ns`.
+    WARPLOG_SITE_SPAN = 128,
+    WARPLOG_SITE_SPAN_SUM = 256 // with WARPLOG_SITE_SPAN: it is the total of `count` stretches
 };
 
 // One place in a program that logs. A later release may add members at the end, which a site has
@@ -84,6 +89,7 @@ typedef struct warplog_site {
     warplog_u32 flags;
     warplog_u32 field_count;
     const warplog_field *fields;
+    const char *function; // "ns::scale<float, 4>". A reader gives "" where it is not known.
 } warplog_site;
 
 // What a log says of itself. As a record, a note has the event and fields given here. The
@@ -105,6 +111,11 @@ typedef enum warplog_note_kind {
 } warplog_note_kind;
 
 enum { WARPLOG_HOST = -1 }; // the `device` of host threads
+
+WARPLOG_DETAIL_PURE int warplog_kind_is_floating(int kind) {
+    return (kind >= WARPLOG_KIND_FLOAT && kind <= WARPLOG_KIND_FLOAT80) ||
+           kind == WARPLOG_KIND_FP4_E2M1;
+}
 
 WARPLOG_DETAIL_PURE int warplog_field_has_run_time_count(const warplog_field *field) {
     return field->rank > 0 && field->extent[0] == WARPLOG_RUN_TIME_COUNT;

@@ -25,7 +25,7 @@ WARPLOG_DETAIL_STATIC size_t warplog_scalar_bytes(const warplog_type *type) {
 }
 
 WARPLOG_DETAIL_STATIC bool warplog_type_is_floating(const warplog_type *type) {
-    return type->kind >= WARPLOG_KIND_FLOAT && type->kind <= WARPLOG_KIND_FLOAT80;
+    return warplog_kind_is_floating(type->kind);
 }
 
 // The member of a struct that lies first at or after an offset, or NULL. Members may be listed in

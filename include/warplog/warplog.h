@@ -15,6 +15,7 @@
 #include "traits.h"
 
 #include "detail/site.h"
+#include "detail/span.h"
 
 // One record: an event, which is a string literal, and up to 64 values, each evaluated at most once
 // and named by its own text. A value that holds a bare comma needs parentheses. `char *` and
@@ -48,6 +49,30 @@
 #define WARPLOG_CHECK(...) WARPLOG_DETAIL_CHECK("check", (void)0, #__VA_ARGS__, __VA_ARGS__)
 #define WARPLOG_ASSERT(...) \
     WARPLOG_DETAIL_CHECK("assert", WARPLOG_DETAIL_TRAP(#__VA_ARGS__), #__VA_ARGS__, __VA_ARGS__)
+
+// A span times a stretch of a warp or a host thread. `name` is a bare identifier, which
+// WARPLOG_SPAN_BEGIN declares in its block. WARPLOG_SPAN_END writes one info record, whose event is
+// the name, with `duration_ns` and up to 59 values. Of a warp, the first active lane writes.
+#define WARPLOG_SPAN_BEGIN(name)                           \
+    const warplog_span_mark WARPLOG_DETAIL_SPAN_OF(name) = \
+        warplog_span_begin(WARPLOG_DETAIL_SPANS_ARE_TAKEN)
+#define WARPLOG_SPAN_END(...)                                                         \
+    WARPLOG_DETAIL_SPAN_END(WARPLOG_DETAIL_SPAN_OF(WARPLOG_DETAIL_HEAD(__VA_ARGS__)), \
+                            #__VA_ARGS__, __VA_ARGS__)
+
+// For inner loops: a span that sums its stretches in registers. WARPLOG_SPAN_SUM_WRITE writes their
+// total and `count` as one record, and starts the sum again.
+//     WARPLOG_SPAN_SUM(wait);
+//     for (...) { WARPLOG_SPAN_SUM_BEGIN(wait); ...; WARPLOG_SPAN_SUM_END(wait); }
+//     WARPLOG_SPAN_SUM_WRITE(wait, tile);
+#define WARPLOG_SPAN_SUM(name)                     \
+    warplog_span_sum WARPLOG_DETAIL_SUM_OF(name) = \
+        warplog_span_sum_begin(WARPLOG_DETAIL_SPANS_ARE_TAKEN)
+#define WARPLOG_SPAN_SUM_BEGIN(name) warplog_span_lap_begin(&WARPLOG_DETAIL_SUM_OF(name))
+#define WARPLOG_SPAN_SUM_END(name) warplog_span_lap_end(&WARPLOG_DETAIL_SUM_OF(name))
+#define WARPLOG_SPAN_SUM_WRITE(...)                                                   \
+    WARPLOG_DETAIL_SUM_WRITE(WARPLOG_DETAIL_SUM_OF(WARPLOG_DETAIL_HEAD(__VA_ARGS__)), \
+                             #__VA_ARGS__, __VA_ARGS__)
 
 // Wrappers for a value. They nest in this order:
 //     WARPLOG_AS(bodies, WARPLOG_STRUCT(body, WARPLOG_ARRAY(p, n)))

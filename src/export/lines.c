@@ -67,6 +67,10 @@ static void put_json_head(warplog_text *head, const warplog_site *site, code_pla
     put_member(head, "event", site->event);
     put_member(head, "file", place.file);
     put_member(head, "line", place.line);
+    if (*site->function)
+        put_member(head, "function", site->function);
+    else
+        put_key(head, "function", "null");
     put_key(head, "rank", "");
 }
 

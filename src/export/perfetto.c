@@ -87,7 +87,7 @@ static void put_field_counters(const trace *t, workspace *space, const warplog_r
     for (uint32_t i = 0; i < site->field_count; ++i) {
         const warplog_field *field = &site->fields[i];
         if (chosen >> i & 1 && !field->rank && field->type->components == 1 &&
-            field->type->kind < WARPLOG_KIND_POINTER)
+            field->type->kind != WARPLOG_KIND_POINTER && field->type->kind != WARPLOG_KIND_STRUCT)
             put_counter(
                 space, record->group, site->event, field->name,
                 warplog_scalar_to_double(field->type, warplog_record_value(record, i).data));

@@ -14,9 +14,10 @@ target_compile_definitions(warplog PRIVATE WARPLOG_LIB_TO_BIN="${lib_to_bin}")
 target_link_options(warplog PRIVATE LINKER:-z,nodelete)
 
 add_library(warplog-collector STATIC
-  collector/children.c collector/registry.c collector/collector.c collector/ending.c
+  collector/children.c collector/collector.c collector/ending.c
   collector/frame.c collector/losses.c collector/ring.c collector/rounds.c collector/shard.c
-  collector/site.c collector/space.c collector/stop.c collector/workers.c)
+  collector/space.c collector/span_clock.c collector/stop.c collector/workers.c
+  collector/sites/function_name.c collector/sites/registry.c collector/sites/site.c)
 target_link_libraries(warplog-collector PUBLIC warplog-channel warplog-store PRIVATE warplog)
 
 if(WARPLOG_HAS_CUDA)

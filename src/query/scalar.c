@@ -35,6 +35,8 @@ float scalar_of_small_float(warplog_kind kind, uint32_t bits) {
                                    : 256 * float_of_half((bits & 128) << 8 | (bits & 127) << 7);
     case WARPLOG_KIND_FP8_E8M0:
         return bits == 255 ? NAN : ldexpf(1, (int)bits - 127);
+    case WARPLOG_KIND_FP4_E2M1: // all finite, and a bias that is 14 below a half's
+        return 0x1p14f * float_of_half((bits & 8) << 12 | (bits & 7) << 9);
     default:
         return float_of_half(bits);
     }

@@ -121,8 +121,9 @@ static char *write_small_float(char *out, const warplog_type *type, const void *
     memcpy(&bits, scalar, bytes);
     float value = scalar_of_small_float(type->kind, bits);
     if (!is_plain(value)) return write_special(out, value, style);
-    // A scale is never rounded to nearest, so only its full text reads back.
-    if (type->kind == WARPLOG_KIND_FP8_E8M0) return number_write_float(out, value);
+    // A scale is never rounded to nearest, so only its full text reads back. An fp4's is short.
+    if (type->kind == WARPLOG_KIND_FP8_E8M0 || type->kind == WARPLOG_KIND_FP4_E2M1)
+        return number_write_float(out, value);
     bits &= bytes == 1 ? 0x7f : 0x7fff;
     _Atomic float *entry = &known[type->kind - WARPLOG_KIND_FLOAT][bits];
     float shortest = atomic_load_explicit(entry, memory_order_relaxed);

@@ -57,9 +57,9 @@ warplog_status load_kernels(void) {
     return WARPLOG_OK;
 }
 
-warplog_status launch_tell_time(void *stream, void *word) {
+warplog_status launch_tell_time(void *stream, void *told) {
     (void)stream;
-    *(int64_t *)word = host_time_ns();
+    *(told_time *)told = (told_time){(warplog_u64)host_time_ns(), 32, 16000, 32000};
     return WARPLOG_OK;
 }
 

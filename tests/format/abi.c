@@ -25,7 +25,7 @@ FIXED(warplog_record, 24, lane, 20);
 FIXED(warplog_scope, 48, device, 40);
 FIXED(warplog_range, 24, last, 16);
 FIXED(warplog_scope_range, 32, numbers, 8);
-ENDS_AT(warplog_site, fields, 40);
+ENDS_AT(warplog_site, function, 48);
 ENDS_AT(warplog_file, notes, 240);
 ENDS_AT(warplog_log_site, last_ns, 32);
 ENDS_AT(warplog_gap, message, 16);

@@ -136,9 +136,9 @@ static void fields_share_a_column_only_by_name_and_type(void **state) {
     static const warplog_type floats = {"float", WARPLOG_KIND_FLOAT, 4, 4, 1, 0, NULL};
     static const warplog_field fields[] = {
         {"block", &ints, 0, 0, {0}}, {"block", &ints, 0, 0, {0}}, {"block", &floats, 0, 0, {0}}};
-    static const warplog_site first = {"a", "", "", 1, 2, 0, 2, fields};
-    static const warplog_site second = {"b", "", "%d", 1, 2, WARPLOG_SITE_PRINTF, 1, fields};
-    static const warplog_site third = {"c", "", "", 1, 2, 0, 1, fields + 2};
+    static const warplog_site first = {"a", "", "", 1, 2, 0, 2, fields, ""};
+    static const warplog_site second = {"b", "", "%d", 1, 2, WARPLOG_SITE_PRINTF, 1, fields, ""};
+    static const warplog_site third = {"c", "", "", 1, 2, 0, 1, fields + 2, ""};
     sample_log *log = sample_open("a.wlog", NULL, 0);
     sample_add_words(log, &first, (sample_origin){0}, (const int[]){5, 6}, 2);
     sample_add_words(log, &second, (sample_origin){0}, (const int[]){7}, 1);

@@ -287,9 +287,9 @@ static void foreign_and_newer_files_are_refused_by_name(void **state) {
     expect_refusal("text.wlog", WARPLOG_BAD_FILE, "no warplog file");
     size_t bytes;
     char *log = write_small_log(&bytes);
-    for (char *at = log; (at = memmem(at, bytes - (size_t)(at - log), "wlog\1", 5));) at[4] = 2;
+    for (char *at = log; (at = memmem(at, bytes - (size_t)(at - log), "wlog\2", 5));) at[4] = 3;
     write_file("newer.wlog", log, bytes);
-    expect_refusal("newer.wlog", WARPLOG_UNSUPPORTED, "format version 2");
+    expect_refusal("newer.wlog", WARPLOG_UNSUPPORTED, "format version 3");
     free(log);
 }
 

@@ -1,5 +1,5 @@
-// The files in golden/ pin version 1, and are never changed: every release must read them. Both
-// they and files written now must read alike in the library and in plain_decoder.
+// The files in golden/ pin the format's versions, and are never changed: every release must read
+// them. Both they and files written now must read alike in the library and in plain_decoder.
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,11 +14,11 @@ static void print_record(FILE *out, const warplog_record *record) {
     uint32_t thread[3];
     warplog_record_thread(record, thread);
     fprintf(out,
-            "%s %s:%u level %u time %" PRId64 " device %d launch %" PRIu64
+            "%s %s:%u%s level %u time %" PRId64 " device %d launch %" PRIu64
             " block %u,%u,%u of %u,%u thread %u,%u,%u",
-            site->event, site->file, site->line, site->level, group->time_ns, record->batch->device,
-            group->launch, group->block_x, group->block_y, group->block_z, group->grid_x,
-            group->grid_y, thread[0], thread[1], thread[2]);
+            site->event, site->file, site->line, site->function, site->level, group->time_ns,
+            record->batch->device, group->launch, group->block_x, group->block_y, group->block_z,
+            group->grid_x, group->grid_y, thread[0], thread[1], thread[2]);
     for (uint32_t i = 0; i < site->field_count; ++i) {
         warplog_value value = warplog_record_value(record, i);
         fprintf(out, " %s=", value.field->name);

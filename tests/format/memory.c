@@ -239,7 +239,7 @@ static warplog_status fill_store(store *to, const described_site *site) {
 static warplog_status write_log(void *keep_bytes, uint64_t *answer) {
     static const warplog_type character = {"char", WARPLOG_KIND_CHAR, 1, 1, 1, 0, NULL};
     const warplog_field fields[] = {sample_step_site.fields[0], {"text", &character, 0, 1, {0}}};
-    const warplog_site site = {"step", "step.c", "", 1, WARPLOG_LEVEL_INFO, 0, 2, fields};
+    const warplog_site site = {"step", "step.c", "", 1, WARPLOG_LEVEL_INFO, 0, 2, fields, ""};
     described_site *described;
     store *to = NULL;
     warplog_status status = description_of_site(&site, &described);

@@ -4,7 +4,7 @@
 
 #include "reading.h"
 
-static const warplog_site tick = {"tick", "t.c", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL};
+static const warplog_site tick = {"tick", "t.c", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL, ""};
 
 static void add_count(sample_log *log, warplog_note_kind kind, int64_t time_ns, int64_t number) {
     sample_note(log,

@@ -180,9 +180,11 @@ static void print_part(span description, int64_t device, uint64_t groups, uint64
     const char *event = text(&description), *file = text(&description);
     text(&description);
     uint64_t line = number(&description), level = number(&description);
-    number(&description);
+    uint64_t flags = number(&description);
     field *fields = room(64 * sizeof(field));
     uint64_t field_count = read_fields(&description, fields), row = 0;
+    const char *function = flags & 64 ? text(&description) : "";
+    expect(description.at == description.end, "the description's end");
     const uint32_t *c[10];
     for (int i = 0; i < 10; ++i) c[i] = column(&pool, &frames, groups);
     for (uint64_t i = 0; i < field_count; ++i) read_values(&fields[i], &pool, &frames, rows);
@@ -192,10 +194,10 @@ static void print_part(span description, int64_t device, uint64_t groups, uint64
             if (!(c[1][g] >> lane & 1)) continue;
             uint32_t x = c[9][g] % 1024 + 1, y = c[9][g] / 1024 % 1024 + 1;
             uint32_t thread = (c[9][g] >> 20) * 32 + lane;
-            printf("%s %s:%" PRIu64 " level %" PRIu64 " time %" PRId64 " device %" PRId64
+            printf("%s %s:%" PRIu64 "%s level %" PRIu64 " time %" PRId64 " device %" PRId64
                    " launch %" PRIu64 " block %u,%u,%u of %u,%u thread %u,%u,%u",
-                   event, file, line, level, (int64_t)((uint64_t)c[3][g] << 32 | c[2][g]), device,
-                   (uint64_t)(c[5][g] % 65536) << 32 | c[4][g], c[6][g], c[7][g] % 65536,
+                   event, file, line, function, level, (int64_t)((uint64_t)c[3][g] << 32 | c[2][g]),
+                   device, (uint64_t)(c[5][g] % 65536) << 32 | c[4][g], c[6][g], c[7][g] % 65536,
                    c[7][g] >> 16, c[8][g], c[5][g] >> 16, thread % x, thread / x % y,
                    thread / x / y);
             for (uint64_t i = 0; i < field_count; ++i) print_value(&fields[i], row);
@@ -267,7 +269,9 @@ int main(int count, char **arguments) {
     for (span rest = file; rest.at < rest.end;) {
         const uint8_t *segment = rest.at;
         span header = raw_frame(&rest);
-        expect(!memcmp(take(&header, 6).at, "wlog\1\0", 6), "version 1");
+        const unsigned char *version = take(&header, 6).at;
+        expect(!memcmp(version, "wlog\1\0", 6) || !memcmp(version, "wlog\2\0", 6),
+               "version 1 or 2");
         uint64_t kind = fixed(&header, 2);
         take(&header, 16);
         span summary = take(&rest, fixed(&header, 4));

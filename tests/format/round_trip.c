@@ -28,9 +28,9 @@ static const warplog_field large[] = {{"id", &int_type, 0, 0, {0}},
                                       {"body", &body_type, 0, 0, {0}},
                                       {"table", &int_type, 0, 1, {70}}};
 static const warplog_site sites[] = {
-    {"a.narrow", "a.cu", "", 1, WARPLOG_LEVEL_DEBUG, 0, 6, narrow},
-    {"a.spilled", "a.cu", "", 2, WARPLOG_LEVEL_INFO, 0, 6, spilled},
-    {"large", "b.cu", "", 3, WARPLOG_LEVEL_WARN, 0, 3, large}};
+    {"a.narrow", "a.cu", "", 1, WARPLOG_LEVEL_DEBUG, 0, 6, narrow, ""},
+    {"a.spilled", "a.cu", "", 2, WARPLOG_LEVEL_INFO, 0, 6, spilled, ""},
+    {"large", "b.cu", "", 3, WARPLOG_LEVEL_WARN, 0, 3, large, ""}};
 
 enum { FILES = 2, MAX_FIELDS = 6, MAX_VALUE_BYTES = 280, MAX_RECORDS = 120000, LATER_NS = 500 };
 

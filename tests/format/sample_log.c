@@ -164,8 +164,8 @@ static const warplog_type int_type = {"int", WARPLOG_KIND_SIGNED, 4, 4, 1, 0, NU
 static const warplog_type float_type = {"float", WARPLOG_KIND_FLOAT, 4, 4, 1, 0, NULL};
 static const warplog_field step_fields[] = {
     {"i", &int_type, 0, 0, {0}}, {"x", &float_type, 0, 0, {0}}, {"y", &float_type, 0, 0, {0}}};
-const warplog_site sample_step_site = {"step", "step.cu", "",         5, WARPLOG_LEVEL_INFO,
-                                       0,      3,         step_fields};
+const warplog_site sample_step_site = {"step", "step.cu", "",          5, WARPLOG_LEVEL_INFO,
+                                       0,      3,         step_fields, ""};
 
 float sample_random(uint64_t record, int field) {
     uint64_t mixed = (2 * record + (uint64_t)field + 1) * 0x9e3779b97f4a7c15ull;

@@ -45,7 +45,7 @@ static void chunks_that_overlap_beyond_memory_come_in_order(void **state) {
     enum { CHUNKS = 200, GROUPS = 180, WORDS = 64, COUNT = CHUNKS * GROUPS };
     static const warplog_type type = {"int", WARPLOG_KIND_SIGNED, 4, 4, 1, 0, NULL};
     static const warplog_field field = {"v", &type, 0, 1, {WORDS}};
-    static const warplog_site site = {"wide", "w.cu", "", 1, WARPLOG_LEVEL_INFO, 0, 1, &field};
+    static const warplog_site site = {"wide", "w.cu", "", 1, WARPLOG_LEVEL_INFO, 0, 1, &field, ""};
     static uint32_t words[32 * WORDS];
     sample_log *log = sample_open("a.wlog", NULL, 0);
     for (uint32_t i = 0; i < COUNT; ++i) {
@@ -168,7 +168,8 @@ static void endless_descriptions_are_refused(void **state) {
     memset(event, 'e', sizeof event - 1);
     warplog_text file = {0};
     for (uint32_t line = 0; line < 200; ++line)
-        put_claim(&file, &(warplog_site){event, "", "", line, 0, 0, 0, NULL}, (uint64_t[7]){1, 1});
+        put_claim(&file, &(warplog_site){event, "", "", line, 0, 0, 0, NULL, ""},
+                  (uint64_t[7]){1, 1});
     const char *path = "a.wlog";
     write_file(path, file.data, file.length);
     text_free(&file);

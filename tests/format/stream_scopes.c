@@ -5,7 +5,7 @@
 
 enum { STREAMS = 32, JOBS = 2000, MOST_LAUNCHES = 8 * JOBS, NO_JOB = -1 };
 
-static const warplog_site tick = {"tick", "t.c", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL};
+static const warplog_site tick = {"tick", "t.c", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL, ""};
 
 // Launches take ids in the host's order. Each stream runs its own in turn.
 static struct {

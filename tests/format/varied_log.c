@@ -14,7 +14,8 @@ static const wlog_identity identity = {0x0123456789abcdef, 42, INT64_C(180000000
 
 void write_tiny_log(const char *path) {
     static const warplog_field field = {"i", &int_type, 0, 0, {0}};
-    static const warplog_site site = {"step", "step.cu", "", 5, WARPLOG_LEVEL_INFO, 0, 1, &field};
+    static const warplog_site site = {"step", "step.cu", "",     5, WARPLOG_LEVEL_INFO,
+                                      0,      1,         &field, ""};
     sample_log *log = sample_open(path, &identity, 0);
     sample_origin origin = {.time_ns = 1520, .lanes = 7, .launch = 1, .block = {2}, .grid = {4}};
     sample_add_words(log, &site, origin, (const int[]){7, 8, 9}, 3);
@@ -48,11 +49,11 @@ static const warplog_field array_fields[] = {
     {"shorts", SCALAR("short", SIGNED, 2, 1), 0, 1, {WARPLOG_RUN_TIME_COUNT}},
     {"table", &int_type, 0, 1, {65}}};
 static const warplog_site scalars = {
-    "scalars", "a.cu", "", 1, WARPLOG_LEVEL_TRACE, WARPLOG_SITE_SUMMARY, 12, scalar_fields};
-static const warplog_site arrays = {"arrays",           "a.cu", "", 2,
-                                    WARPLOG_LEVEL_WARN, 0,      4,  array_fields};
+    "scalars", "a.cu", "", 1, WARPLOG_LEVEL_TRACE, WARPLOG_SITE_SUMMARY, 12, scalar_fields, ""};
+static const warplog_site arrays = {"arrays", "a.cu", "",           2, WARPLOG_LEVEL_WARN,
+                                    0,        4,      array_fields, ""};
 static const warplog_site words = {
-    "printf", "b.c", "no values\n", 3, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, 0, NULL};
+    "printf", "b.c", "no values\n", 3, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, 0, NULL, ""};
 
 static void add_scalars(sample_log *log, int64_t time_ns) {
     warplog_value values[] = {{.data = "\1"},

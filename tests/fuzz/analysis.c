@@ -67,7 +67,7 @@ static void add_launch(sample_log *log, int64_t time_ns) {
         {"replay", &number, 0, 0, {0}},  {"unexamined", &number, 0, 0, {0}},
         {"name", &letter, 0, 1, {0}},    {"kernel", &letter, 0, 1, {0}}};
 #define SITE(event) \
-    { event, "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, FIELDS, fields }
+    { event, "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, FIELDS, fields, "" }
     static const warplog_site sites[EVENTS] = {SITE("launch.end"), SITE("launch"), SITE("copy"),
                                                SITE("launch.refused"), SITE("launch.overlap")};
     int64_t numbers[NUMBERS];
@@ -104,9 +104,9 @@ static void add_operation(sample_log *log, int64_t time_ns, bool is_traced) {
                {"born_from", &real, 0, 1, {0}}},
            sizeof fields);
     static const warplog_site sites[] = {
-        {"op", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields},
-        {"op", "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, 13, fields},
-        {"op.operands", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields}};
+        {"op", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields, ""},
+        {"op", "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, 13, fields, ""},
+        {"op.operands", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields, ""}};
     operand operands[4];
     warplog_dimension dimensions[12], *last = dimensions;
     uint64_t inputs = (uint64_t)take(3) % 3, others = (uint64_t)take(2) % 2;

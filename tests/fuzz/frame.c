@@ -22,7 +22,7 @@ static size_t sound_site(unsigned char *out) {
                               *WARPLOG_DESCRIPTOR(float[100])};
     fields[1].rank = 1;
     fields[1].extent[0] = fields[2].extent[0] = WARPLOG_RUN_TIME_COUNT;
-    warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 4, fields};
+    warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 4, fields, ""};
     return warplog_describe_for_ring(out, "\"event\", a, f(b, c), ',', a", &site).bytes;
 }
 

@@ -20,7 +20,7 @@ static struct {
 
 static collected_site *site_of(const warplog_field *fields, uint32_t count) {
     unsigned char form[1024];
-    warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, count, fields};
+    warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, count, fields, ""};
     collected_site *made;
     assert_int_equal(site_create(form, warplog_describe_for_ring(form, "", &site).bytes, &made), 0);
     return made;

@@ -7,7 +7,7 @@
 #include <warplog/reader.h>
 #include <warplog/warplog.h>
 
-#include "log/collector/site.h"
+#include "log/collector/sites/site.h"
 
 static warplog_status read_back(uint64_t *answer) {
     warplog_reader *reader;
@@ -52,7 +52,7 @@ static warplog_status learn_a_site(void *unused, uint64_t *answer) {
     static const warplog_type real = {"float", WARPLOG_KIND_FLOAT, 4, 4, 1, 0, NULL};
     const warplog_field fields[] = {
         {"", &real, 0, 1, {3}}, {"", &real, 0, 0, {0}}, {"", &character, 0, 2, {2, 6}}};
-    const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 3, fields};
+    const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 3, fields, ""};
     (void)unused;
     unsigned char form[256];
     size_t bytes = warplog_describe_for_ring(form, "\"event\", x, x, names", &site).bytes;

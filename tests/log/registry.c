@@ -4,7 +4,7 @@
 #include <support/shell.h>
 #include <warplog/detail/description.h>
 
-#include "log/collector/registry.h"
+#include "log/collector/sites/registry.h"
 
 enum { INDEX = 5, ENTRY = 77 };
 
@@ -15,7 +15,7 @@ static struct {
 
 // Returns the site's key.
 static warplog_u64 describe_a_site(void) {
-    const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL};
+    const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 0, NULL, ""};
     warplog_description_writer written =
         warplog_describe_for_ring((unsigned char *)memory.control.descriptions, "\"event\"", &site);
     memory.control.progress.sites[INDEX] =

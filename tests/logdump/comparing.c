@@ -4,9 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-static const warplog_site before_spin = {"waiting",          "hang.cu", "", 12,
-                                         WARPLOG_LEVEL_INFO, 0,         0,  NULL};
-static const warplog_site skipping = {"skipped", "hang.cu", "", 9, WARPLOG_LEVEL_INFO, 0, 0, NULL};
+static const warplog_site before_spin = {"waiting", "hang.cu", "",   12, WARPLOG_LEVEL_INFO,
+                                         0,         0,         NULL, ""};
+static const warplog_site skipping = {"skipped", "hang.cu", "",   9, WARPLOG_LEVEL_INFO,
+                                      0,         0,         NULL, ""};
 
 typedef struct variant {
     bool shuffled;

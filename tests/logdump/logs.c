@@ -73,8 +73,8 @@ static void add_kinds(sample_log *log, sample_origin origin) {
         ONE("half", half_type),       ONE("brain", brain_type),
         ONE("fp8", fp8_type),         ONE("-zero", double_type),
         ONE("position", float3_type), {"grid", &int_type, 0, 2, {2, 2}}};
-    static const warplog_site site = {"kinds", "src/mixed.cu", "",    10, WARPLOG_LEVEL_INFO,
-                                      0,       COUNT(fields),  fields};
+    static const warplog_site site = {"kinds", "src/mixed.cu", "",     10, WARPLOG_LEVEL_INFO,
+                                      0,       COUNT(fields),  fields, ""};
     sample_add(log, &site, origin,
                (warplog_value[]){{.data = &(uint64_t){UINT64_MAX}},
                                  {.data = &(int64_t){INT64_MIN}},
@@ -99,7 +99,7 @@ static void add_bodies(sample_log *log, sample_origin origin) {
     static const warplog_type type = {"body", WARPLOG_KIND_STRUCT, sizeof(body), 8, 1, 3, members};
     static const warplog_field fields[] = {COUNTED("bodies", type)};
     static const warplog_site site = {"bodies", "src/mixed.cu", "", 20, WARPLOG_LEVEL_DEBUG, 0,
-                                      1,        fields};
+                                      1,        fields,         ""};
     static const body bodies[] = {{"io", 1.5, {1, 2}}, {{'s', 'u', 'n'}, 9, {3, INFINITY}}};
     origin.lanes = 0x103;
     sample_add(log, &site, origin,
@@ -111,10 +111,10 @@ static void add_bodies(sample_log *log, sample_origin origin) {
 static void add_texts(sample_log *log, sample_origin origin) {
     static const warplog_field fields[] = {COUNTED("words", char_type), ONE("n", int_type)};
     static const warplog_site sites[] = {
-        {"text", "host.c", "", 30, WARPLOG_LEVEL_WARN, 0, 2, fields},
+        {"text", "host.c", "", 30, WARPLOG_LEVEL_WARN, 0, 2, fields, ""},
         {"printf", "host.c", "%s and %03d%%\n", 31, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, 2,
-         fields},
-        {"check", "<b>\033.c", "n < 7", 32, WARPLOG_LEVEL_ERROR, 0, 2, fields}};
+         fields, ""},
+        {"check", "<b>\033.c", "n < 7", 32, WARPLOG_LEVEL_ERROR, 0, 2, fields, ""}};
     for (size_t i = 0; i < COUNT(sites); ++i, ++origin.time_ns)
         sample_add(log, &sites[i], origin,
                    (warplog_value[]){TEXT(HOSTILE_TEXT), {.data = &(int){7}}});
@@ -176,8 +176,8 @@ void add_operation(sample_log *log, sample_origin origin, const char *op, uint64
         COUNTED("inputs", type),     ONE("index", long_type),  ONE("value", double_type),
         COUNTED("from", double_type)};
     static const warplog_site sites[] = {
-        {"op", "trace.h", "", 1, WARPLOG_LEVEL_INFO, WARPLOG_SITE_SUMMARY, 7, fields},
-        {"op", "trace.h", "", 2, WARPLOG_LEVEL_WARN, WARPLOG_SITE_SUMMARY, 10, fields}};
+        {"op", "trace.h", "", 1, WARPLOG_LEVEL_INFO, WARPLOG_SITE_SUMMARY, 7, fields, ""},
+        {"op", "trace.h", "", 2, WARPLOG_LEVEL_WARN, WARPLOG_SITE_SUMMARY, 10, fields, ""}};
     bool is_bad = false;
     uint64_t count = 0;
     for (; *operands[count].name; ++count) is_bad |= operands[count].first_bad >= 0;

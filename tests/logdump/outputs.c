@@ -45,7 +45,7 @@ static void stats_agree_with_numpy(void **state) {
                               real = {"double", WARPLOG_KIND_FLOAT, 8, 8, 1, 0, NULL};
     static const warplog_field fields[] = {
         {"id", &wide, 0, 0, {0}}, {"huge", &real, 0, 0, {0}}, {"kind", &int_type, 0, 0, {0}}};
-    static const warplog_site site = {"wide", "a.c", "", 1, WARPLOG_LEVEL_INFO, 0, 3, fields};
+    static const warplog_site site = {"wide", "a.c", "", 1, WARPLOG_LEVEL_INFO, 0, 3, fields, ""};
     sample_log *log = sample_open("a.wlog", NULL, 0);
     for (int i = 0; i < 3000; ++i) {
         sample_add_steps(log, 64 * i, 64);
@@ -104,7 +104,7 @@ static void add_giant(sample_log *log) {
     static const warplog_field members[] = {{"x", &float_type, 0, 1, {100000}}};
     static const warplog_type type = {"giant", WARPLOG_KIND_STRUCT, 400000, 4, 1, 1, members};
     static const warplog_field field = {"x", &type, 0, 0, {0}};
-    static const warplog_site site = {"giant", "a.c", "", 1, WARPLOG_LEVEL_ERROR, 0, 1, &field};
+    static const warplog_site site = {"giant", "a.c", "", 1, WARPLOG_LEVEL_ERROR, 0, 1, &field, ""};
     sample_add_words(log, &site, (sample_origin){0}, (uint32_t[]){0, 1, 0}, 3);
 }
 
@@ -123,8 +123,8 @@ static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
     for (uint32_t i = 0; i < 8; ++i) {
         uint32_t count = below(20), unused = 0;
         sites[i] =
-            (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c" : "", i, 3 + below(2),
-                           i == 6,    count, invent_fields(count, 0, &unused)};
+            (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c" : "",  i, 3 + below(2),
+                           i == 6,    count, invent_fields(count, 0, &unused), ""};
         for (int record = 0; record < 5; ++record) {
             warplog_value values[WARPLOG_MAX_FIELDS] = {{0}};
             for (uint32_t f = 0; f < count; ++f) {

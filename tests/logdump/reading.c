@@ -18,7 +18,7 @@ static void json_follows_the_contract(void **state) {
     write_mixed("a.wlog");
     assert_string_equal(expect(0, "logdump cat --json --head 1 a.wlog"),
                         "{\"time_ns\":1520,\"level\":\"info\",\"event\":\"kinds\",\"file\":\"src/"
-                        "mixed.cu\",\"line\":10,\"rank\":0,"
+                        "mixed.cu\",\"line\":10,\"function\":null,\"rank\":0,"
                         "\"device\":0,\"launch\":7,\"block\":[2,1,0],\"scope\":{\"step\":40},"
                         "\"thread\":[3,4,0],\"fields\":{"
                         "\"size\":18446744073709551615,\"line\":-9223372036854775808,\"half\":0.1,"

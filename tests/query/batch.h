@@ -49,7 +49,7 @@ static const warplog_field fields[] = {
     {"id", &u64, 0, 0, {0}},    {"p->debt", &i64, 0, 0, {0}},
     {"a + b", &f64, 0, 0, {0}}, {"body", &particle_type, 0, 0, {0}},
     {"list", &i16, 0, 1, {0}},  {"name", &character, 0, 1, {0}}};
-static const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 8, fields};
+static const warplog_site site = {"event", "file", "", 1, WARPLOG_LEVEL_INFO, 0, 8, fields, ""};
 
 // Row r has r % 3 elements in `list` and characters in `name`.
 static inline const warplog_batch *make_batch(void) {

@@ -84,19 +84,51 @@ WARPLOG_SLOW_WRITER warplog_u32 warplog_admit_slowly(const warplog_ring *ring,
     return low >> 2 | records << 16;
 }
 
+// Whether a limit or the block range may leave out some of the site's records.
+WARPLOG_WRITER int warplog_site_is_selective(const warplog_ring *ring,
+                                             const warplog_ring_site *site) {
+    return ring->selects || (site->flags & WARPLOG_SITE_BOUNDED);
+}
+
+WARPLOG_WRITER int warplog_block_is_left_out(const warplog_ring *ring,
+                                             const warplog_ring_site *site) {
+    int from_all_blocks =
+        site->level >= WARPLOG_LEVEL_WARN ||
+        (site->flags & (WARPLOG_SITE_SUMMARY | WARPLOG_SITE_NOTE | WARPLOG_SITE_BOUNDED));
+    return warplog_site_is_selective(ring, site) && !from_all_blocks &&
+           !warplog_block_is_kept(ring);
+}
+
+// Looks only at the site's first entry. Returns WARPLOG_ENTRY_ON or WARPLOG_ENTRY_OFF, with the
+// site's `index`, or some other number if that entry does not tell.
+WARPLOG_WRITER warplog_u64 warplog_site_switch(const warplog_ring *ring,
+                                               const warplog_ring_site *site, warplog_u32 *index) {
+    warplog_u64 entry =
+        warplog_load_cached(&ring->control->entries[warplog_first_entry_of(site->key)]);
+    *index = ((warplog_u32)entry & 0xffff) >> 2;
+    return (entry ^ site->key) & ~0xfffcull;
+}
+
+// For a lane that writes alone: whether its record is taken, with the site's `index`.
+WARPLOG_WRITER int warplog_admit_alone(const warplog_ring *ring, const warplog_ring_site *site,
+                                       warplog_u32 *index) {
+    if (__builtin_expect(warplog_block_is_left_out(ring, site), 0)) return 0;
+    warplog_u64 state = warplog_site_switch(ring, site, index);
+    if (__builtin_expect(state == WARPLOG_ENTRY_ON && !warplog_site_is_selective(ring, site), 1))
+        return 1;
+    if (state == WARPLOG_ENTRY_OFF) return 0;
+    warplog_u32 verdict = warplog_admit_slowly(ring, site, 1);
+    *index = verdict & 0xffff;
+    return verdict >> 16 != 0;
+}
+
 // All `lanes` call this together. It returns those whose records are taken, with the site's
 // `index`.
 WARPLOG_WRITER warplog_u32 warplog_admit(const warplog_ring *ring, const warplog_ring_site *site,
                                          warplog_u32 lanes, warplog_u32 *index) {
-    int from_all_blocks =
-        site->level >= WARPLOG_LEVEL_WARN ||
-        (site->flags & (WARPLOG_SITE_SUMMARY | WARPLOG_SITE_NOTE | WARPLOG_SITE_BOUNDED));
-    int selects = ring->selects || (site->flags & WARPLOG_SITE_BOUNDED);
-    if (selects && !from_all_blocks && !warplog_block_is_kept(ring)) return 0;
-    warplog_u64 entry =
-        warplog_load_cached(&ring->control->entries[warplog_first_entry_of(site->key)]);
-    warplog_u64 state = (entry ^ site->key) & ~0xfffcull;
-    *index = ((warplog_u32)entry & 0xffff) >> 2;
+    if (warplog_block_is_left_out(ring, site)) return 0;
+    int selects = warplog_site_is_selective(ring, site);
+    warplog_u64 state = warplog_site_switch(ring, site, index);
     if (__builtin_expect(warplog_vote(lanes, state == WARPLOG_ENTRY_ON && !selects) == lanes, 1))
         return lanes;
     if (warplog_vote(lanes, state == WARPLOG_ENTRY_OFF)) return 0;

@@ -39,7 +39,11 @@ WARPLOG_API extern warplog_u32 warplog_detail_levels;
 WARPLOG_API void warplog_detail_abort(const char *file, int line, const char *argument_text)
     __attribute__((noreturn));
 
+// The time that a host record would get now.
+WARPLOG_API warplog_u64 warplog_detail_now_ns(void);
+
 // `prepared` is the site's own word, NULL at first, where the library keeps what it works out once.
+// A span's `arguments` have one more, whose count is the time at which it ended.
 WARPLOG_API void warplog_detail_write(const warplog_site *site, const char *argument_text,
                                       void **prepared, const warplog_argument *arguments);
 

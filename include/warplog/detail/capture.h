@@ -125,8 +125,7 @@ WARPLOG_DETAIL_PURE bool conversion_fits(char letter, int length_bytes, printed 
         return value.kind >= WARPLOG_KIND_BOOL && value.kind <= WARPLOG_KIND_UNSIGNED &&
                (length_bytes >= 8 ? value.bytes == 8 && letter != 'c' : value.bytes <= 4);
     if (is_among(letter, "fFeEgGaA"))
-        return value.kind >= WARPLOG_KIND_FLOAT && value.kind <= WARPLOG_KIND_FLOAT80 &&
-               (length_bytes == 16) == (value.bytes == 16);
+        return warplog_kind_is_floating(value.kind) && (length_bytes == 16) == (value.bytes == 16);
     if (length_bytes) return false;
     return letter == 's' ? value.is_text : letter == 'p' && value.kind == WARPLOG_KIND_POINTER;
 }

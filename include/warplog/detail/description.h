@@ -5,6 +5,9 @@
 
 #include "../descriptor.h"
 
+// A template library's signatures run to tens of kilobytes, which would slow the compiler.
+enum { WARPLOG_FUNCTION_MAX_BYTES = 2048 };
+
 typedef struct warplog_description_writer {
     unsigned char *out; // null to measure only
     warplog_u32 bytes;
@@ -24,9 +27,15 @@ WARPLOG_DETAIL_PURE void warplog_describe_number(warplog_description_writer *to,
     warplog_describe_byte(to, number);
 }
 
-WARPLOG_DETAIL_PURE void warplog_describe_text(warplog_description_writer *to, const char *text) {
-    for (; *text; ++text) warplog_describe_byte(to, (unsigned char)*text);
+WARPLOG_DETAIL_PURE void warplog_describe_cut_text(warplog_description_writer *to, const char *text,
+                                                   warplog_u32 most_bytes) {
+    for (; *text && most_bytes; ++text, --most_bytes)
+        warplog_describe_byte(to, (unsigned char)*text);
     warplog_describe_byte(to, 0);
+}
+
+WARPLOG_DETAIL_PURE void warplog_describe_text(warplog_description_writer *to, const char *text) {
+    warplog_describe_cut_text(to, text, ~0u);
 }
 
 WARPLOG_DETAIL_PURE void warplog_describe_fields(warplog_description_writer *to,
@@ -56,10 +65,13 @@ WARPLOG_DETAIL_PURE void warplog_describe_site(warplog_description_writer *to,
     warplog_describe_number(to, site->level);
     warplog_describe_number(to, site->flags);
     warplog_describe_fields(to, site->fields, site->field_count);
+    if (site->flags & WARPLOG_SITE_HAS_FUNCTION)
+        warplog_describe_cut_text(to, site->function, WARPLOG_FUNCTION_MAX_BYTES);
 }
 
 // A ring's form of a site starts with the text of the macro's arguments, from which the collector
-// names the fields that have no name.
+// names the fields that have no name. Its `function` may be a compiler's whole signature, which the
+// collector reduces to the name.
 WARPLOG_DETAIL_PURE warplog_description_writer warplog_describe_for_ring(unsigned char *out,
                                                                          const char *arguments,
                                                                          const warplog_site *site) {

@@ -64,6 +64,15 @@ WARPLOG_WRITER warplog_frame warplog_frame_plan(warplog_u32 pending, warplog_u32
     return frame;
 }
 
+WARPLOG_WRITER int warplog_frame_take_place(warplog_frame *frame, const warplog_ring *ring,
+                                            warplog_u32 shard, warplog_u32 place) {
+    frame->start =
+        (warplog_u32 *)((char *)ring->control + warplog_shard_offset(ring->shard_bytes, shard) +
+                        (place * 8 & (ring->shard_bytes - 1)));
+    frame->stamp = place + ring->stamp_seed;
+    return place != WARPLOG_NO_PLACE;
+}
+
 // Returns 0 if the records are dropped, having counted them.
 WARPLOG_WRITER int warplog_frame_begin(warplog_frame *frame, const warplog_ring *ring,
                                        const warplog_ring_site *site, warplog_u32 site_index) {
@@ -76,11 +85,7 @@ WARPLOG_WRITER int warplog_frame_begin(warplog_frame *frame, const warplog_ring 
                                frame->lane_count);
     }
     place = warplog_from_lowest(frame->lanes, frame->lanes, place);
-    frame->start =
-        (warplog_u32 *)((char *)ring->control + warplog_shard_offset(ring->shard_bytes, shard) +
-                        (place * 8 & (ring->shard_bytes - 1)));
-    frame->stamp = place + ring->stamp_seed;
-    return place != WARPLOG_NO_PLACE;
+    return warplog_frame_take_place(frame, ring, shard, place);
 }
 
 WARPLOG_WRITER void warplog_frame_put(warplog_frame *frame, warplog_u32 index, warplog_u32 word) {
@@ -143,21 +148,34 @@ WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 co
     frame->spill_word += warplog_words_of_bytes(spill->bytes);
 }
 
-// No fence: the collector believes a frame only when its checksum agrees.
+// All of the header that does not depend on the frame's place.
+WARPLOG_WRITER warplog_frame_header warplog_frame_header_of(const warplog_frame *frame,
+                                                            warplog_u32 site_index,
+                                                            warplog_u64 time_ns) {
+    warplog_frame_header header;
+    header.stamp = header.checksum = 0;
+    header.site_words = site_index + (frame->payload_words << 16);
+    header.lanes = frame->lanes;
+    header.time_low = (warplog_u32)time_ns;
+    header.time_high = (warplog_u32)(time_ns >> 32);
+    warplog_fill_origin(&header);
+    return header;
+}
+
+// For the frame's first lane, with all lanes' `sum`. No fence: the collector believes a frame only
+// when its checksum agrees.
+WARPLOG_WRITER void warplog_frame_seal(const warplog_frame *frame, warplog_frame_header header,
+                                       warplog_u32 sum) {
+    header.stamp = frame->stamp;
+    header.checksum = sum + warplog_header_checksum(&header);
+    warplog_store_header(frame->start, &header);
+}
+
 WARPLOG_WRITER void warplog_frame_commit(const warplog_frame *frame, warplog_u32 site_index) {
     warplog_u32 sum = warplog_lane_sum(frame->lanes, frame->sum);
-    if (frame->rank == 0) {
-        warplog_frame_header header;
-        warplog_u64 now_ns = warplog_now_ns();
-        header.stamp = frame->stamp;
-        header.site_words = site_index + (frame->payload_words << 16);
-        header.lanes = frame->lanes;
-        header.time_low = (warplog_u32)now_ns;
-        header.time_high = (warplog_u32)(now_ns >> 32);
-        warplog_fill_origin(&header);
-        header.checksum = sum + warplog_header_checksum(&header);
-        warplog_store_header(frame->start, &header);
-    }
+    if (frame->rank == 0)
+        warplog_frame_seal(frame, warplog_frame_header_of(frame, site_index, warplog_now_ns()),
+                           sum);
     // A lane that went on could fault before its record is whole.
     warplog_join_lanes(frame->lanes);
 }

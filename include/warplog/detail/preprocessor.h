@@ -8,6 +8,12 @@
 #define WARPLOG_DETAIL_CALL_ON(macro, ...) macro(__VA_ARGS__)
 #define WARPLOG_DETAIL_HEAD(...) WARPLOG_DETAIL_HEAD_OF(__VA_ARGS__, ~)
 #define WARPLOG_DETAIL_HEAD_OF(head, ...) head
+// What follows the head, with a comma before each.
+#define WARPLOG_DETAIL_TAIL(...) \
+    WARPLOG_DETAIL_EACH_WITH(WARPLOG_DETAIL_AFTER_COMMA, ~, __VA_ARGS__)
+#define WARPLOG_DETAIL_AFTER_COMMA(context, id, x) , x
+#define WARPLOG_DETAIL_QUOTE(x) WARPLOG_DETAIL_QUOTE_NOW(x)
+#define WARPLOG_DETAIL_QUOTE_NOW(x) #x
 
 // Every value comes down to five parts: a form, a name ("" for the argument's own text), a struct's
 // type, an expression and a count. The forms are value, array, struct and structs. A wrapper is

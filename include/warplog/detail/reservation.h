@@ -84,20 +84,66 @@ WARPLOG_SLOW_WRITER int warplog_secure_room(const warplog_ring *ring, warplog_u3
            warplog_wait_for_tail(ring, shard, end - ring->shard_bytes);
 }
 
+typedef struct warplog_reservation {
+    warplog_u64 position;
+    warplog_u64 tail; // as it was known then
+} warplog_reservation;
+
+// In drop mode, only after a claim.
+WARPLOG_WRITER warplog_reservation warplog_reserve(const warplog_ring *ring, warplog_u32 shard,
+                                                   warplog_u32 bytes) {
+    warplog_reservation made;
+    made.tail = warplog_atomic_load(&ring->cursors->rooms[shard].tail);
+    made.position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);
+    return made;
+}
+
+WARPLOG_WRITER int warplog_has_easy_room(const warplog_ring *ring, warplog_reservation made,
+                                         warplog_u32 bytes) {
+    return made.position + bytes <= made.tail + ring->easy_bytes;
+}
+
+// Returns the reserved frame's place once it has room, or WARPLOG_NO_PLACE.
+WARPLOG_WRITER warplog_u32 warplog_await_place(const warplog_ring *ring, warplog_u32 shard,
+                                               warplog_reservation made, warplog_u32 bytes) {
+    if (__builtin_expect(!warplog_has_easy_room(ring, made, bytes), 0) &&
+        !warplog_secure_room(ring, shard, made.position, made.position + bytes, made.tail)) {
+        warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);
+        return WARPLOG_NO_PLACE;
+    }
+    return warplog_place_of(made.position);
+}
+
 // Returns the frame's place, or WARPLOG_NO_PLACE.
 WARPLOG_WRITER warplog_u32 warplog_reserve_frame(const warplog_ring *ring,
                                                  const warplog_ring_site *site, warplog_u32 shard,
                                                  warplog_u32 bytes) {
     if (__builtin_expect(ring->drops, 0) && !warplog_claim_room(ring, site, shard, bytes))
         return WARPLOG_NO_PLACE;
-    warplog_u64 tail = warplog_atomic_load(&ring->cursors->rooms[shard].tail);
-    warplog_u64 position = warplog_atomic_add(&ring->cursors->heads[shard].reserved, bytes);
-    if (__builtin_expect(position + bytes > tail + ring->easy_bytes, 0) &&
-        !warplog_secure_room(ring, shard, position, position + bytes, tail)) {
-        warplog_atomic_add(&ring->control->progress.given_up_bytes, bytes);
-        return WARPLOG_NO_PLACE;
-    }
-    return warplog_place_of(position);
+    return warplog_await_place(ring, shard, warplog_reserve(ring, shard, bytes), bytes);
+}
+
+// Admits and reserves for a lane that writes alone, and counts its record if that is dropped. All
+// that is unusual lies behind one branch, since each jump over cold code stalls a lone warp.
+WARPLOG_WRITER warplog_u32 warplog_find_place_alone(const warplog_ring *ring,
+                                                    const warplog_ring_site *site,
+                                                    warplog_u32 shard, warplog_u32 bytes,
+                                                    warplog_u32 *index) {
+    int is_usual = (warplog_site_switch(ring, site, index) == WARPLOG_ENTRY_ON) &
+                   !warplog_site_is_selective(ring, site) & !ring->drops;
+    warplog_reservation made = {0, 0};
+    if (is_usual) made = warplog_reserve(ring, shard, bytes);
+    if (__builtin_expect(is_usual & warplog_has_easy_room(ring, made, bytes), 1))
+        return warplog_place_of(made.position);
+
+    if (!is_usual && !warplog_admit_alone(ring, site, index)) return WARPLOG_NO_PLACE;
+    int has_claim = is_usual || !ring->drops || warplog_claim_room(ring, site, shard, bytes);
+    if (!is_usual && has_claim) made = warplog_reserve(ring, shard, bytes);
+    warplog_u32 place =
+        has_claim ? warplog_await_place(ring, shard, made, bytes) : WARPLOG_NO_PLACE;
+    if (place == WARPLOG_NO_PLACE)
+        warplog_atomic_add(&ring->control->progress.sites[*index].dropped, 1);
+    return place;
 }
 
 #endif

@@ -1,5 +1,5 @@
-// What the logging macros come to in every language. Each language supplies WARPLOG_DETAIL_EMIT and
-// WARPLOG_DETAIL_EMIT_PRINTF.
+// What the logging macros come to in every language. Each language supplies WARPLOG_DETAIL_EMIT_AT
+// and WARPLOG_DETAIL_EMIT_PRINTF.
 #ifndef WARPLOG_DETAIL_SITE_H
 #define WARPLOG_DETAIL_SITE_H
 
@@ -12,12 +12,16 @@
 
 #define WARPLOG_DETAIL_FILE(flags) ((flags)&WARPLOG_SITE_FOR_CALLER ? "" : __FILE__)
 #define WARPLOG_DETAIL_LINE(flags) ((flags)&WARPLOG_SITE_FOR_CALLER ? 0 : __LINE__)
+// A library's own function would say nothing of where a record comes from.
+#define WARPLOG_DETAIL_FLAGS(flags) \
+    ((flags) |                      \
+     ((flags) & (WARPLOG_SITE_FOR_CALLER | WARPLOG_SITE_NOTE) ? 0 : WARPLOG_SITE_HAS_FUNCTION))
 
 #ifdef WARPLOG_DISABLE
 
 // The values stay in dead code, so that variables which only the log uses draw no warning.
 #define WARPLOG_DETAIL_MENTION(id, form, name, type, value, count) (void)(value), (void)(count);
-#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...) \
+#define WARPLOG_DETAIL_EMIT_AT(time_ns, level, flags, event, text, ...) \
     WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_MENTION, __VA_ARGS__)
 #define WARPLOG_DETAIL_EMIT_PRINTF(text, ...) WARPLOG_DETAIL_EMIT(~, ~, ~, ~, __VA_ARGS__)
 #define WARPLOG_DETAIL_ENABLED(level) 0
@@ -54,6 +58,9 @@ extern "C++" __device__ inline void warplog_detail_abort(const char *, int, cons
     ((level) >= WARPLOG_MIN_LEVEL && (WARPLOG_DETAIL_LEVELS & 1u << (level)))
 
 #endif
+
+// Only a span gives its record a time. The others are timed as they are written.
+#define WARPLOG_DETAIL_EMIT(...) WARPLOG_DETAIL_EMIT_AT(0, __VA_ARGS__)
 
 #define WARPLOG_DETAIL_RECORD(gate, level, flags, text, ...)                             \
     do {                                                                                 \

@@ -60,8 +60,8 @@
                                                   n##value, &n##value),                      \
      n##count},
 
-// Each list ends in a spare entry, because C has no empty arrays.
-#define WARPLOG_DETAIL_WRITE(capture, level, flags, event, message, text, ...)            \
+// The fields end in a spare entry, because C has no empty arrays.
+#define WARPLOG_DETAIL_WRITE(capture, time_ns, level, flags, event, message, text, ...)   \
     WARPLOG_DETAIL_EACH(capture, __VA_ARGS__)                                             \
     static const warplog_field warplog_fields[] = {                                       \
         WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_SITE_FIELD, __VA_ARGS__){0}};                  \
@@ -70,16 +70,18 @@
                                                    message,                               \
                                                    WARPLOG_DETAIL_LINE(flags),            \
                                                    level,                                 \
-                                                   flags,                                 \
+                                                   WARPLOG_DETAIL_FLAGS(flags),           \
                                                    WARPLOG_DETAIL_COUNT(__VA_ARGS__) - 1, \
-                                                   warplog_fields};                       \
+                                                   warplog_fields,                        \
+                                                   __extension__ __func__};               \
     static void *warplog_prepared;                                                        \
     const warplog_argument warplog_arguments[] = {                                        \
-        WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_ARGUMENT, __VA_ARGS__){0}};                    \
+        WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_ARGUMENT, __VA_ARGS__){0, time_ns}};           \
     warplog_detail_write(&warplog_this_site, text, &warplog_prepared, warplog_arguments);
 
-#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...) \
-    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE, level, flags, event, "", text, __VA_ARGS__)
+#define WARPLOG_DETAIL_EMIT_AT(time_ns, level, flags, event, text, ...)                  \
+    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE, time_ns, level, flags, event, "", text, \
+                         __VA_ARGS__)
 
 // Never defined: it is named only in dead code, for the compiler's format check. gcc 15 makes none
 // inside sizeof.
@@ -91,7 +93,7 @@ int warplog_detail_check_format(const char *format, ...) __attribute__((format(p
     _Pragma("GCC diagnostic error \"-Wformat\"")                                                  \
     if (0) warplog_detail_check_format(__VA_ARGS__);                                              \
     _Pragma("GCC diagnostic pop")                                                                 \
-    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE_DECAYED, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, \
+    WARPLOG_DETAIL_WRITE(WARPLOG_DETAIL_CAPTURE_DECAYED, 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, \
                          "printf", "" WARPLOG_DETAIL_HEAD(__VA_ARGS__), text, __VA_ARGS__)
 // clang-format on
 

@@ -22,6 +22,14 @@ struct site_text {
     const char *names; // one after another, each with a terminator
 };
 
+// The type as the compiler spells it, followed by a bracket.
+template <class T>
+WARPLOG_DETAIL_PURE const char *spelling() {
+    const char *text = __PRETTY_FUNCTION__;
+    while (*text != '=') text += 1;
+    return text + 2;
+}
+
 template <size N>
 struct field_list {
     warplog_field at[N + 1];
@@ -171,16 +179,48 @@ __device__ __forceinline__ void write_from_warp(const Holder &...holders) {
             field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
 }
 
+// One lane writes for its warp, which spares it every vote and shuffle.
+struct lone_writer {
+    template <class... T>
+    __device__ __forceinline__ lone_writer(const warplog_ring *ring, const warplog_ring_site *site,
+                                           warplog_u64 time_ns, const warplog_u32 *spill_words,
+                                           const field_writer<T> &...fields) {
+        constexpr warplog_u32 columns = record_writer<T...>::columns;
+        warplog_frame frame = {warplog_own_lane(), 1, 0, columns + *spill_words, columns, 0, 0, 0};
+        warplog_u32 shard = warplog_shard_choice() & ring->last_shard;
+        warplog_u32 bytes = warplog_frame_bytes(frame.payload_words), index = 0;
+        warplog_u32 place = warplog_find_place_alone(ring, site, shard, bytes, &index);
+        if (!warplog_frame_take_place(&frame, ring, shard, place)) return;
+        warplog_u32 column = 0;
+        (fields.put(&frame, &column), ...);
+        warplog_frame_seal(&frame, warplog_frame_header_of(&frame, index, time_ns), frame.sum);
+    }
+};
+
+template <class Compiled, class... Holder>
+__device__ __forceinline__ void write_from_first_lane(warplog_u64 time_ns,
+                                                      const Holder &...holders) {
+    const warplog_ring_site site = ring_site<Compiled>();
+    warplog_u32 spill_words = 0, lanes = __activemask();
+    if (!(lanes & warplog_lanes_below()))
+        lone_writer{&warplog_detail_ring, &site, time_ns, &spill_words,
+                    field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
+    warplog_join_lanes(warplog_own_set(lanes));
+}
+
 #endif
 
 template <class Site, class... Holder>
-WARPLOG_DETAIL_INLINE void emit(int, const Holder &...holders) {
+WARPLOG_DETAIL_INLINE void emit([[maybe_unused]] warplog_u64 time_ns, const Holder &...holders) {
     using description = described<Site, typename Holder::type...>;
 #ifdef __CUDA_ARCH__
-    write_from_warp<compiled<description>>(holders...);
+    if constexpr ((description::site.flags & WARPLOG_SITE_SPAN) != 0)
+        write_from_first_lane<compiled<description>>(time_ns, holders...);
+    else
+        write_from_warp<compiled<description>>(holders...);
 #else
     static void *prepared;
-    const warplog_argument arguments[] = {holders.argument()..., {nullptr, 0}};
+    const warplog_argument arguments[] = {holders.argument()..., {nullptr, time_ns}};
     warplog_detail_write(&description::site, description::text.arguments, &prepared, arguments);
 #endif
 }
@@ -218,20 +258,30 @@ WARPLOG_DETAIL_INLINE void emit_printf(int, T... values) {
 #define WARPLOG_DETAIL_PASS(id, form, name, type, value, count) , value
 #define WARPLOG_DETAIL_NAME(id, form, name, type, value, count) name "\0"
 
-#define WARPLOG_DETAIL_SITE_TYPE(level, flags, event, message, text, ...)                    \
-    struct warplog_this_site {                                                               \
-        static WARPLOG_DETAIL_PURE ::warplog::detail::site_text describe() {                 \
-            return {{event, WARPLOG_DETAIL_FILE(flags), message, WARPLOG_DETAIL_LINE(flags), \
-                     level, flags, 0, nullptr},                                              \
-                    text,                                                                    \
-                    "" WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_NAME, __VA_ARGS__)};               \
-        }                                                                                    \
+// g++ lists typedefs among a function's template arguments, but not where it names a local type.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
+#define WARPLOG_DETAIL_FIND_SIGNATURE
+#define WARPLOG_DETAIL_SIGNATURE ::warplog::detail::spelling<warplog_this_site>()
+#else
+#define WARPLOG_DETAIL_FIND_SIGNATURE constexpr const char *warplog_function = __PRETTY_FUNCTION__;
+#define WARPLOG_DETAIL_SIGNATURE warplog_function
+#endif
+
+#define WARPLOG_DETAIL_SITE_TYPE(level, flags, event, message, text, ...)                       \
+    WARPLOG_DETAIL_FIND_SIGNATURE                                                               \
+    struct warplog_this_site {                                                                  \
+        static WARPLOG_DETAIL_PURE ::warplog::detail::site_text describe() {                    \
+            return {{event, WARPLOG_DETAIL_FILE(flags), message, WARPLOG_DETAIL_LINE(flags),    \
+                     level, WARPLOG_DETAIL_FLAGS(flags), 0, nullptr, WARPLOG_DETAIL_SIGNATURE}, \
+                    text,                                                                       \
+                    "" WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_NAME, __VA_ARGS__)};                  \
+        }                                                                                       \
     };
 
-#define WARPLOG_DETAIL_EMIT(level, flags, event, text, ...)              \
+#define WARPLOG_DETAIL_EMIT_AT(time_ns, level, flags, event, text, ...)  \
     WARPLOG_DETAIL_SITE_TYPE(level, flags, event, "", text, __VA_ARGS__) \
     ::warplog::detail::emit<warplog_this_site>(                          \
-        0 WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));
+        time_ns WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));
 
 #define WARPLOG_DETAIL_EMIT_PRINTF(text, ...)                                        \
     WARPLOG_DETAIL_SITE_TYPE(WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, "printf",      \

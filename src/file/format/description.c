@@ -10,6 +10,8 @@
 // A field and its type take at least this many bytes of a description.
 enum { FIELD_MIN_BYTES = 9 };
 
+enum { LAST_KIND = WARPLOG_KIND_FP4_E2M1 };
+
 typedef struct parser {
     wlog_input input;
     warplog_field *fields; // the unused ones
@@ -37,11 +39,11 @@ static const char *read_text(parser *p) {
 }
 
 // The sizes in bytes that a scalar of each kind can have, ORed together.
-static const uint32_t scalar_sizes[WARPLOG_KIND_STRUCT] = {
+static const uint32_t scalar_sizes[LAST_KIND + 1] = {
     [WARPLOG_KIND_BOOL] = 1,      [WARPLOG_KIND_CHAR] = 1,     [WARPLOG_KIND_SIGNED] = 31,
     [WARPLOG_KIND_UNSIGNED] = 31, [WARPLOG_KIND_FLOAT] = 30,   [WARPLOG_KIND_BFLOAT16] = 2,
     [WARPLOG_KIND_FP8_E4M3] = 1,  [WARPLOG_KIND_FP8_E5M2] = 1, [WARPLOG_KIND_FP8_E8M0] = 1,
-    [WARPLOG_KIND_FLOAT80] = 16,  [WARPLOG_KIND_POINTER] = 8};
+    [WARPLOG_KIND_FLOAT80] = 16,  [WARPLOG_KIND_POINTER] = 8,  [WARPLOG_KIND_FP4_E2M1] = 1};
 
 static bool is_power_of_two(uint32_t number) {
     return number && !(number & (number - 1));
@@ -82,7 +84,7 @@ static const warplog_field *read_fields(parser *p, uint32_t *count, int depth);
 static void read_type(parser *p, warplog_type *type, int depth) {
     type->name = read_text(p);
     uint32_t kind = read_number(p);
-    type->kind = kind <= WARPLOG_KIND_STRUCT ? (warplog_kind)kind : WARPLOG_KIND_ABSENT;
+    type->kind = kind <= LAST_KIND ? (warplog_kind)kind : WARPLOG_KIND_ABSENT;
     type->size_bytes = read_number(p);
     type->align_bytes = read_number(p);
     type->components = read_number(p);
@@ -149,6 +151,8 @@ warplog_status description_parse(const void *description, size_t bytes, describe
     described->site.level = read_number(&p);
     described->site.flags = read_number(&p);
     described->site.fields = read_fields(&p, &described->site.field_count, 0);
+    bool has_function = described->site.flags & WARPLOG_SITE_HAS_FUNCTION;
+    described->site.function = has_function ? read_text(&p) : "";
     if (described->site.level > WARPLOG_LEVEL_ERROR) refuse(&p, "the level is unknown");
     if (p.input.left) refuse(&p, "bytes are left over");
     if (p.fault) {

@@ -39,7 +39,7 @@ void segment_seal(segment_header *header, uint64_t log_id, uint64_t sequence) {
 
 bool segment_header_is_sound(const segment_header *header) {
     return !memcmp(header->signature, wlog_signature, sizeof wlog_signature) &&
-           header->version == FORMAT_VERSION &&
+           header->version >= 1 && header->version <= FORMAT_VERSION &&
            header->checksum == section_checksum(header, offsetof(segment_header, checksum)) &&
            header->summary_bytes <= SEGMENT_MAX_BYTES && header->data_bytes <= SEGMENT_MAX_BYTES;
 }

@@ -7,7 +7,7 @@
 #include "base/wlog.h"
 #include "encoding.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 }; // each version only adds to the one before
 enum { SEGMENT_HEAD = 1, SEGMENT_CHUNK, SEGMENT_SETTLED, SEGMENT_INDEX, SEGMENT_END };
 enum { SEGMENT_MAX_BYTES = 32 << 20 }; // for a summary, stored or not, and for data
 #define SEGMENT_SKIPPABLE_MAGIC 0x184d2a57u

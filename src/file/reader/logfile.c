@@ -293,6 +293,7 @@ static bool take_segment(log_file *file, segment_source *source, bool with_data)
     const segment_walk *walk = &file->contents.walk;
     const segment_header *header = &walk->header;
     file->identity.log_id = header->log_id;
+    file->shown.format_version = header->version;
     if (file->contents.ended) return false;
     if (header->kind == SEGMENT_SETTLED)
         catalog_add_settled(&file->contents.catalog, walk->offset, header);
@@ -365,6 +366,7 @@ static bool take_heads(log_file *file, segment_source *source) {
         uint64_t end = file->shown.bytes < HEADS_MAX_BYTES ? file->shown.bytes : HEADS_MAX_BYTES;
         if (!segment_walk_next(source, &walk, end, true)) return false;
         file->identity.log_id = walk.header.log_id;
+        file->shown.format_version = walk.header.version;
         if (walk.header.kind != SEGMENT_HEAD ||
             !segment_load(source, walk.offset, &walk.header, true))
             return false;

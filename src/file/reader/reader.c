@@ -71,7 +71,6 @@ static void show_file(log_file *file) {
     warplog_file *shown = &file->shown;
     log_contents *contents = &file->contents;
     note_table *table = &contents->notes;
-    shown->format_version = FORMAT_VERSION;
     shown->rank = file->identity.rank;
     shown->pid = file->identity.pid;
     shown->log_id = file->identity.log_id;

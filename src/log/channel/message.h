@@ -49,11 +49,18 @@ typedef struct start_request {
     bool announces_path;
 } start_request;
 
+// A GPU's timer and its SMs' cycle counters, as measured when its ring was made.
+typedef struct gpu_clocks {
+    uint32_t tick_ns; // the timer's step
+    float cycle_ns;
+} gpu_clocks;
+
 typedef struct ring_request {
     uint32_t shard_bytes, shard_count, stamp_seed;
     bool heads_are_mirrored;
     uint64_t limit;
     int64_t clock_offset_ns; // added to the writers' time, this gives CLOCK_MONOTONIC
+    gpu_clocks clocks;       // zeros for the host
     uint64_t shared_bytes;
     int32_t shared_id;     // see shared_memory.h
     uint64_t device_bytes; // 0 where the ring lies in the shared memory, after the feedback

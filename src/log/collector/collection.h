@@ -8,7 +8,7 @@
 #include "base/failure.h"
 #include "collector.h"
 #include "file/store/store.h"
-#include "registry.h"
+#include "sites/registry.h"
 #include "stop.h"
 
 enum { MAX_RINGS = 65 }; // the host's, and one for each GPU

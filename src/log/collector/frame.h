@@ -4,7 +4,7 @@
 #define WARPLOG_COLLECTOR_FRAME_H
 
 #include "file/format/notes.h"
-#include "site.h"
+#include "sites/site.h"
 
 typedef enum frame_verdict {
     FRAME_WHOLE,

@@ -8,6 +8,7 @@
 #include "device_memory.h"
 #include "log/channel/message.h"
 #include "log/channel/shared_memory.h"
+#include "span_clock.h"
 
 // Workers write these for every frame, so they share no pair of cache lines.
 typedef struct ring_shard {
@@ -18,6 +19,7 @@ typedef struct ring_shard {
     uint64_t unfinished_bytes; // passed over, and not yet noted
     int64_t latest_ns;         // of its frames
     int64_t floor_ns;          // the same, when the clocks were last compared
+    span_clock spans;
 } ring_shard;
 
 // One of the ring's sites, once the collector has met it.

@@ -43,6 +43,8 @@ static warplog_status take_frame(shard_worker *worker, collected_ring *ring, rin
         return store_add_note(all->store, &note);
     }
     frame_scrub(frame, site);
+    if (site->span.counts_cycles && ring->layout.clocks.cycle_ns > 0)
+        span_clock_refine(&shard->spans, ring->layout.clocks, site, frame);
     if (all->start.stop_on) stop_watch(all, worker->index, known, ring->device, time_ns, frame);
     return store_builder_add(worker->builder, site->described, known->id, ring->device, time_ns,
                              frame);

@@ -9,7 +9,7 @@
 #include <warplog/analysis.h>
 
 #include "base/text.h"
-#include "registry.h"
+#include "sites/registry.h"
 
 typedef struct collection collection;
 

@@ -132,21 +132,22 @@ static void follow_last_lap(const warplog_ring *ring, const warplog_frame *frame
 }
 
 // The next lap may begin as soon as the header is written, so the header itself goes unchecked.
-static void commit(const warplog_ring *ring, const warplog_frame *frame, warplog_u32 index) {
+static void commit(const warplog_ring *ring, const warplog_frame *frame,
+                   warplog_frame_header header) {
     __tsan_release(lap_of(ring, frame, 0));
     AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
-    warplog_frame_commit(frame, index);
+    warplog_frame_seal(frame, header, frame->sum);
     AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
 }
 #else
 #define follow_last_lap(ring, frame) (void)0
-#define commit(ring, frame, index) warplog_frame_commit(frame, index)
+#define commit(ring, frame, header) warplog_frame_seal(frame, header, (frame)->sum)
 #endif
 
 static void write_record(const warplog_ring *ring, const host_site *site,
                          const warplog_argument *arguments) {
     warplog_u32 index, spill_words = 0, column = 0;
-    if (!warplog_admit(ring, &site->ring_site, 1, &index)) return;
+    if (!warplog_admit_alone(ring, &site->ring_site, &index)) return;
     warplog_spill spills[WARPLOG_MAX_FIELDS];
     for (warplog_u32 i = 0; site->spills && i < site->field_count; ++i)
         if (site->fields[i].spilled)
@@ -168,7 +169,9 @@ static void write_record(const warplog_ring *ring, const host_site *site,
             warplog_frame_put_column(&frame, column++, warplog_read_word(data));
         if (bytes) warplog_frame_put_column(&frame, column++, warplog_last_word(data, bytes));
     }
-    commit(ring, &frame, index);
+    bool is_span = site->ring_site.flags & WARPLOG_SITE_SPAN;
+    warplog_u64 time_ns = is_span ? arguments[site->field_count].count : warplog_now_ns();
+    commit(ring, &frame, warplog_frame_header_of(&frame, index, time_ns));
 }
 
 static inline const host_ring *find_ring(void) {
@@ -224,6 +227,10 @@ __attribute__((flatten)) void warplog_detail_write(const warplog_site *site,
     }
     host_thread_leave(thread);
     errno = saved_errno;
+}
+
+warplog_u64 warplog_detail_now_ns(void) {
+    return warplog_now_ns();
 }
 
 void warplog_detail_abort(const char *file, int line, const char *argument_text) {

@@ -47,7 +47,11 @@ static host_field plan_field(const warplog_site *site, warplog_field *field, int
 host_site *host_site_prepare(const warplog_site *site, const char *argument_text, void **prepared) {
     warplog_field fields[WARPLOG_MAX_FIELDS];
     host_field plans[WARPLOG_MAX_FIELDS];
-    warplog_site planned = *site;
+    // The sites of a program that was built with an earlier release end before `function`.
+    warplog_site planned = {0};
+    memcpy(&planned, site,
+           site->flags & WARPLOG_SITE_HAS_FUNCTION ? sizeof *site
+                                                   : offsetof(warplog_site, function));
     planned.fields = fields;
     host_site head = {.field_count = planned.field_count};
     for (warplog_u32 i = 0; i < planned.field_count; ++i) {

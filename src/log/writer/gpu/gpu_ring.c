@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/wlog.h"
 #include "kernels.h"
 
 enum {
     LARGE_RING_BYTES = 256 << 20,
-    CLOCK_OFFSET = FEEDBACK_BYTES / 2, // of the word in shared memory where the GPU tells its time
+    CLOCK_OFFSET = FEEDBACK_BYTES / 2, // of the told_time in shared memory
     CLOCK_TRIES = 4
 };
 
@@ -52,20 +53,27 @@ static warplog_status pin_shared_memory(gpu_ring *gpu) {
     return driver_check(result, "share host memory with the GPU");
 }
 
-// The host sees the GPU's time a little late, so the smallest difference is the best.
-static warplog_status measure_clock(gpu_ring *gpu, CUstream stream, int64_t *offset_ns) {
-    int64_t *told = (int64_t *)(gpu->shared.data + CLOCK_OFFSET);
-    *offset_ns = INT64_MAX;
+// The host sees the GPU's time a little late, so the smallest difference is the best. Another
+// process's turn on the GPU can only lengthen the stretch over which cycles are counted.
+static warplog_status measure_clock(gpu_ring *gpu, CUstream stream, ring_request *into) {
+    told_time *told = (told_time *)(gpu->shared.data + CLOCK_OFFSET);
+    uint64_t shortest_ns = UINT64_MAX;
+    into->clock_offset_ns = INT64_MAX;
     for (int i = 0; i < CLOCK_TRIES; ++i) {
-        __atomic_store_n(told, 0, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&told->now_ns, 0, __ATOMIC_SEQ_CST);
         warplog_status status = launch_tell_time(stream, (char *)gpu->ring.feedback + CLOCK_OFFSET);
         if (status) return status;
-        for (unsigned spins = 1; !__atomic_load_n(told, __ATOMIC_ACQUIRE); ++spins)
+        for (unsigned spins = 1; !__atomic_load_n(&told->now_ns, __ATOMIC_ACQUIRE); ++spins)
             if (spins % 65536 == 0 && driver.cuStreamQuery(stream) != CUDA_ERROR_NOT_READY) break;
         int64_t now_ns = host_time_ns();
         status = driver_check(driver.cuStreamSynchronize(stream), "read the GPU's clock");
         if (status) return status;
-        if (now_ns - *told < *offset_ns) *offset_ns = now_ns - *told;
+        int64_t offset_ns = now_ns - (int64_t)told->now_ns;
+        if (offset_ns < into->clock_offset_ns) into->clock_offset_ns = offset_ns;
+        if (told->elapsed_ns >= shortest_ns) continue;
+        shortest_ns = told->elapsed_ns;
+        into->clocks = (gpu_clocks){(uint32_t)told->tick_ns,
+                                    (float)told->elapsed_ns / (float)told->elapsed_cycles};
     }
     return WARPLOG_OK;
 }
@@ -103,6 +111,19 @@ static uint64_t default_device_bytes(CUdevice device) {
     return bytes;
 }
 
+static void note_device(const gpu_ring *gpu, session *log, CUdevice device, gpu_clocks clocks) {
+    char key[48], name[128] = "", text[256];
+    driver.cuDeviceGetName(name, sizeof name, device);
+    snprintf(key, sizeof key, "device.%d", device);
+    snprintf(text, sizeof text, "%s, with a ring of %llu KiB in %s memory", name,
+             (gpu->ring.last_shard + 1ull) * gpu->ring.shard_bytes >> 10,
+             gpu->on_device ? "device" : "host");
+    link_note(&log->link, WARPLOG_NOTE_VALUE, device, key, text);
+    snprintf(key, sizeof key, WLOG_KEY_TIMER_TICK, device);
+    snprintf(text, sizeof text, "%u", clocks.tick_ns);
+    link_note(&log->link, WARPLOG_NOTE_VALUE, device, key, text);
+}
+
 static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstream stream,
                            bool on_device) {
     gpu->ring =
@@ -124,22 +145,13 @@ static warplog_status make(gpu_ring *gpu, session *log, CUdevice device, CUstrea
     request.ring.device_bytes = on_device ? gpu->device_bytes : 0;
     driver.cuDeviceGetUuid((CUuuid *)request.ring.uuid, device);
     if (!status) status = pin_shared_memory(gpu);
-    if (!status) status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
+    if (!status) status = measure_clock(gpu, stream, &request.ring);
     if (!status) status = link_ask(&log->link, &request);
     if (request.fds[1] >= 0) close(request.fds[1]);
     shared_memory_close_fd(&gpu->shared);
     if (status) gpu_ring_destroy(gpu);
+    if (!status) note_device(gpu, log, device, request.ring.clocks);
     return status;
-}
-
-static void note_device(const gpu_ring *gpu, session *log, CUdevice device) {
-    char key[32], name[128] = "", text[256];
-    driver.cuDeviceGetName(name, sizeof name, device);
-    snprintf(key, sizeof key, "device.%d", device);
-    snprintf(text, sizeof text, "%s, with a ring of %llu KiB in %s memory", name,
-             (gpu->ring.last_shard + 1ull) * gpu->ring.shard_bytes >> 10,
-             gpu->on_device ? "device" : "host");
-    link_note(&log->link, WARPLOG_NOTE_VALUE, device, key, text);
 }
 
 warplog_status gpu_ring_attach(gpu_ring *gpu, session *log, CUdevice device, CUstream stream) {
@@ -152,13 +164,12 @@ warplog_status gpu_ring_attach(gpu_ring *gpu, session *log, CUdevice device, CUs
             status,
             "WARPLOG_RING is device, but this GPU's memory cannot be shared with the collector");
     if (status && log->settings.ring != RING_DEVICE) status = make(gpu, log, device, stream, false);
-    if (!status) note_device(gpu, log, device);
     return status;
 }
 
 warplog_status gpu_ring_set_clock(gpu_ring *gpu, session *log, CUdevice device, CUstream stream) {
     message request = message_of(MESSAGE_CLOCK, device, "");
-    warplog_status status = measure_clock(gpu, stream, &request.ring.clock_offset_ns);
+    warplog_status status = measure_clock(gpu, stream, &request.ring);
     return status ? status : link_ask(&log->link, &request);
 }
 

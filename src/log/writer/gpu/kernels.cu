@@ -65,9 +65,27 @@ __global__ void mark_scope(const __grid_constant__ scope_mark mark) {
     fill_shards_behind_mark(ring, room.shard);
 }
 
-__global__ void tell_time(warplog_u64 *word) {
-    warplog_atomic_store(word, warplog_now_ns());
+// Waits for the timer to leave `time_ns`. The bound is for a timer that stands still.
+__device__ warplog_u64 next_tick(warplog_u64 time_ns) {
+    warplog_u64 now_ns = time_ns;
+    for (int polls = 0; polls < 1 << 16 && now_ns == time_ns; ++polls) now_ns = warplog_now_ns();
+    return now_ns;
+}
+
+__global__ void tell_time(told_time *told) {
+    constexpr warplog_u64 STRETCH_NS = 16000;
+    warplog_atomic_store(&told->now_ns, warplog_now_ns());
     __threadfence_system();
+    warplog_u64 first_ns = next_tick(warplog_now_ns()), first_clock = warplog_span_clock();
+    warplog_u64 last_ns = first_ns, tick_ns = ~0ull;
+    while (last_ns - first_ns < STRETCH_NS && tick_ns) {
+        warplog_u64 now_ns = next_tick(last_ns);
+        tick_ns = min(tick_ns, now_ns - last_ns);
+        last_ns = now_ns;
+    }
+    told->elapsed_cycles = warplog_span_clock() - first_clock;
+    told->elapsed_ns = last_ns - first_ns;
+    told->tick_ns = tick_ns;
 }
 
 warplog_status check(cudaError_t error, const char *doing) {
@@ -114,8 +132,8 @@ warplog_status load_kernels(void) {
     return check(error, "load the library's kernels");
 }
 
-warplog_status launch_tell_time(void *stream, void *word) {
-    void *arguments[] = {&word};
+warplog_status launch_tell_time(void *stream, void *told) {
+    void *arguments[] = {&told};
     return check(cudaLaunchKernel((void *)tell_time, 1, 1, arguments, 0, (cudaStream_t)stream),
                  "read the GPU's clock");
 }

@@ -10,8 +10,14 @@ WARPLOG_BEGIN_C
 // this build cannot run on this GPU or driver.
 warplog_status load_kernels(void);
 
-// Launches a kernel that stores the GPU's clock in the 8 bytes at `word`.
-warplog_status launch_tell_time(void *stream, void *word);
+typedef struct told_time {
+    warplog_u64 now_ns; // stored first, and at once
+    warplog_u64 tick_ns;
+    warplog_u64 elapsed_ns, elapsed_cycles; // over one stretch of whole ticks
+} told_time;
+
+// Launches a kernel that reads the GPU's clocks into the told_time at `told`.
+warplog_status launch_tell_time(void *stream, void *told);
 
 WARPLOG_END_C
 

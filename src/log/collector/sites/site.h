@@ -3,6 +3,7 @@
 #define WARPLOG_COLLECTOR_SITE_H
 
 #include "base/memory.h"
+#include "base/span_fields.h"
 #include "file/format/description.h"
 
 typedef struct byte_run {
@@ -26,6 +27,7 @@ typedef struct value_layout {
 
 typedef struct collected_site {
     described_site *described;
+    span_fields span;
     uint64_t masked_columns; // a bit for each field that such a mask will do for
     bool has_single_scrubs;
     value_layout layouts[];

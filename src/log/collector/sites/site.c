@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "base/list.h"
+#include "base/text.h"
+#include "function_name.h"
 
 // In a number, an apostrophe groups digits.
 static bool is_in_number(const char *text, const char *at) {
@@ -66,7 +68,12 @@ static warplog_status name_fields(const warplog_site *unnamed, char *arguments,
     }
     site.fields = fields;
     if (site.flags & WARPLOG_SITE_CHECK) site.message = parts[0];
-    warplog_status status = failed ? no_memory() : description_of_site(&site, named);
+    warplog_text function = {0};
+    put_function_name(&function, site.function);
+    site.function = warplog_text_terminate(&function);
+    warplog_status status =
+        failed || function.failed ? no_memory() : description_of_site(&site, named);
+    text_free(&function);
     for (uint32_t i = 0; i < site.field_count; ++i) free(made[i]);
     return status;
 }
@@ -143,6 +150,7 @@ static warplog_status map_site(described_site *described, collected_site **site)
         return no_memory();
     }
     made->described = described;
+    made->span = span_fields_of(&described->site);
     for (uint32_t i = 0; i < described->site.field_count; ++i) {
         value_layout *layout = &made->layouts[i];
         if (!map_field(layout, &described->site.fields[i])) {

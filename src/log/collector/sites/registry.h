@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/map.h"
-#include "ring.h"
+#include "log/collector/ring.h"
 #include "site.h"
 
 typedef struct registry_entry {
