@@ -27,7 +27,9 @@ endif()
 
 add_dependencies(warplog-python logdump)
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS warplog/*.py)
+# A sub-folder is linked whole, with every file in it.
+file(GLOB sources CONFIGURE_DEPENDS warplog/*)
+list(FILTER sources EXCLUDE REGEX "/__pycache__$")
 foreach(path ${sources} ${PROJECT_SOURCE_DIR}/include)
   get_filename_component(name ${path} NAME)
   file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
