@@ -3,7 +3,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(warplog-python MODULE native/analysis.c native/module.c native/operations.c
-                                  native/read.c native/session.c)
+                                  native/read.c native/session.c native/triton.c)
+target_include_directories(warplog-python PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(warplog-python PRIVATE Python::Module warplog::health Threads::Threads
                                              ${CMAKE_DL_LIBS})
 # The stable ABI, so that one wheel serves every Python from 3.11 on.
@@ -11,6 +12,24 @@ target_compile_definitions(warplog-python PRIVATE Py_LIMITED_API=0x030b0000)
 set(package ${PROJECT_BINARY_DIR}/python/warplog)
 set_target_properties(warplog-python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
   LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+
+# The device code of Triton's sites is shipped as PTX, so that its users need no CUDA compiler.
+if(WARPLOG_HAS_CUDA)
+  # Its bodies are pasted into other PTX, where debugging directives would name the wrong files.
+  string(REGEX REPLACE "(^| )(-G|--device-debug|-lineinfo|--generate-line-info)" ""
+         CMAKE_CUDA_FLAGS "${CMAKE_CUDA_FLAGS}")
+  add_library(warplog-triton OBJECT ${PROJECT_SOURCE_DIR}/src/triton/writers.cu)
+  target_include_directories(warplog-triton PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                    ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(warplog-triton PROPERTIES CUDA_PTX_COMPILATION ON
+                                                  CUDA_ARCHITECTURES 80-virtual)
+  add_custom_command(OUTPUT ${package}/triton.ptx DEPENDS warplog-triton $<TARGET_OBJECTS:warplog-triton>
+    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:warplog-triton> ${package}/triton.ptx)
+  target_sources(warplog-python PRIVATE ${package}/triton.ptx)
+  if(SKBUILD)
+    install(FILES ${package}/triton.ptx DESTINATION .)
+  endif()
+endif()
 
 if(SKBUILD)
   install(TARGETS warplog-python DESTINATION .)

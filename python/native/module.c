@@ -38,6 +38,7 @@ static int add_members(PyObject *module) {
            PyModule_AddFunctions(module, analysis_functions) ||
            PyModule_AddFunctions(module, read_functions) ||
            PyModule_AddFunctions(module, session_functions) ||
+           PyModule_AddFunctions(module, triton_functions) ||
            PyModule_AddFunctions(module, operation_functions);
 }
 

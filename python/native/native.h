@@ -10,7 +10,7 @@
 #include <warplog/status.h>
 
 extern PyMethodDef analysis_functions[], read_functions[], session_functions[],
-    operation_functions[];
+    operation_functions[], triton_functions[];
 
 #define SOURCE "warplog_source" // the name of a capsule
 

@@ -35,6 +35,19 @@ def operations_are_logged(stream: int, /) -> bool: ...
 def log_operation(
     caller: FrameType, name: str, flags: int, stream: int, /, *operands: tuple[Any, ...]
 ) -> None: ...
+def describe_site(
+    event: str,
+    file: bytes,
+    function: str,
+    line: int,
+    level: int,
+    flags: int,
+    condition: str,
+    fields: tuple[tuple[str, str, int], ...],
+    /,
+) -> tuple[int, bytes]: ...
+def health_fields(rank: int, /) -> tuple[tuple[str, str, int], ...]: ...
+def span_fields(is_sum: bool, /) -> tuple[tuple[str, str, int], ...]: ...
 def open_source(paths: tuple[bytes, ...], verifies: bool, /, *query: object) -> object: ...
 def describe(
     source: object, /
