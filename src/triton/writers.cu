@@ -36,11 +36,15 @@ constexpr warplog_u32 NO_INDEX = ~0u;
             GIVEN_32(name##_description_bytes), GIVEN_32(name##_level), GIVEN_32(name##_flags) \
     }
 
-// One thread's share of a tile. Its elements are numbered as Triton numbers their registers. They
-// wait in local memory, so that one copy of a body serves them all.
-//
-// Triton's layouts are linear: each bit of an element's number, and of its thread's, either sets a
-// bit of the row-major index that no other sets, or picks among copies of the element.
+// A thread's elements are numbered as Triton numbers their registers. Its layouts are linear: each
+// bit of an element's number, and of its holder's, either sets a bit of the row-major index that no
+// other sets, or picks among copies of the element. So the first copy has no bit to spare.
+WARPLOG_WRITER bool is_first_copy(warplog_u32 index, warplog_u32 holder, warplog_u32 number) {
+    return __popc(index) == __popc(holder) + __popc(number);
+}
+
+// One thread's share of a tile. It waits in local memory, so that one copy of a body serves all of
+// its elements.
 struct tile_share {
     const warplog_u32 *words;   // of each element in turn
     const warplog_u32 *mask;    // a bit for each element
@@ -50,15 +54,14 @@ struct tile_share {
     warplog_u32 rank;
     const uint2 *axes; // for each, the shift and the mask that take its part of an index
 
-    // Calls `visit(is_kept, index, words)` for each element. Of an element's copies, only the first
-    // can be kept: the one whose numbers have no more bits than its index.
+    // Calls `visit(is_kept, index, words)` for each element. Only a first copy can be kept.
     template <class Visit>
     __device__ __forceinline__ void for_each(Visit visit) const {
         warplog_u32 index = 0;
         WARPLOG_ROLLED
         for (warplog_u32 number = 0; number < elements; ++number) {
             index ^= indices[__ffs(number)];
-            bool is_first = __popc(index) == __popc(holder) + __popc(number);
+            bool is_first = is_first_copy(index, holder, number);
             bool is_kept = is_first && (mask[number / 32] >> number % 32 & 1);
             visit(is_kept, index, words + number * element_words);
         }
@@ -177,6 +180,61 @@ union counted_tally {
 // The pasting code sets this much aside for each warp.
 static_assert(sizeof(counted_tally) <= 128);
 
+// The tally of finite floats, which takes the elements straight from their registers. Local memory
+// would be many times as slow, since a kernel's shared memory leaves little of the cache.
+struct quick_tally {
+    warplog_u32 index, count; // the first is the last element's
+    float min, max;
+    double squares; // not finite if the share needs tally_share
+    warplog_u64 digest;
+};
+
+WARPLOG_WRITER quick_tally given_quick_tally() {
+    return {(warplog_u32)GIVEN_64(index),      (warplog_u32)GIVEN_64(count),
+            float_of_bits(GIVEN_64(min)),      float_of_bits(GIVEN_64(max)),
+            double_of_bits(GIVEN_64(squares)), GIVEN_64(digest)};
+}
+
+WARPLOG_WRITER void give_back(const quick_tally &own) {
+    GIVE_BACK(index, own.index);
+    GIVE_BACK(count, own.count);
+    GIVE_BACK(min, bits_of_float(own.min));
+    GIVE_BACK(max, bits_of_float(own.max));
+    GIVE_BACK(squares, bits_of_double(own.squares));
+    GIVE_BACK(digest, own.digest);
+}
+
+BODY warplog_tally_start() {
+    give_back(quick_tally{0, 0, INFINITY, -INFINITY, GIVEN_32(is_float) ? 0 : (double)NAN, 0});
+}
+
+BODY warplog_tally_float() {
+    quick_tally own = given_quick_tally();
+    own.index ^= GIVEN_32(change);
+    bool is_kept = GIVEN_32(is_kept) & is_first_copy(own.index, GIVEN_32(holder), GIVEN_32(number));
+    warplog_u32 word = GIVEN_32(word), bits = is_kept ? word : 0;
+    float value = float_of_bits(bits);
+    own.count += is_kept;
+    own.min = is_kept ? fminf(own.min, value) : own.min;
+    own.max = is_kept ? fmaxf(own.max, value) : own.max;
+    own.squares += (double)value * value;
+    own.digest = digest_add(own.digest, bits, false, salt_of_seed(seed_of_index(own.index)));
+    give_back(own);
+}
+
+BODY warplog_needs_share() {
+    GIVE_BACK(is_wanted, warplog_vote(ALL_LANES, !is_finite(given_quick_tally().squares)));
+}
+
+WARPLOG_WRITER counted_tally widen(const quick_tally &quick) {
+    counted_tally own = {{quick.count, empty_tally()}};
+    own.of.min = quick.min;
+    own.of.max = quick.max;
+    own.of.squares = quick.squares;
+    own.of.digest = quick.digest;
+    return own;
+}
+
 WARPLOG_WRITER counted_tally tally_share(const tile_share &share) {
     bool is_integer = GIVEN_32(is_integer), is_signed = GIVEN_32(is_signed);
     counted_tally own = {{0, empty_tally()}};
@@ -235,7 +293,8 @@ WARPLOG_WRITER void write_health(const tile_share &share, const counted_tally &a
 
 BODY warplog_write_health() {
     const tile_share share = given_share();
-    counted_tally all = tally_share(share);
+    const quick_tally quick = given_quick_tally();
+    counted_tally all = is_finite(quick.squares) ? widen(quick) : tally_share(share);
     merge_shares(&all);
     if (threadIdx.x == 0) write_health(share, all);
     warplog_join_lanes(ALL_LANES);

@@ -59,6 +59,21 @@ def assert_health(record, tile, kept=None, within=1e-12):
     assert [seen["min"], seen["max"], seen["norm"]] == wanted
 
 
+def test_a_watch_agrees_with_that_of_the_same_array(logdump):
+    """A thread with a bad element takes another path than one without."""
+    clean = torch.randn(4096, generator=torch.Generator().manual_seed(1)).cuda()
+    bad = clean.clone()
+    bad[777], bad[3000] = -math.inf, math.nan
+    with warplog.capture("run.wlog"):
+        for x in clean, bad:
+            kernels.copy[(1,)](x, torch.empty_like(x), 4096, 4096)
+            warplog.watch("array", x)
+    records = by_event(logdump)["x"]
+    for record, x, array in zip(records, (clean, bad), logdump.watched(), strict=True):
+        assert_health(record, x)
+        assert record["fields"]["digest"] == array["digest"]
+
+
 @pytest.mark.parametrize("name", [*FLOATS, *INTEGERS, "bool"])
 def test_every_type_keeps_its_bits(logdump, name):
     dtype, count = getattr(torch, name), 256

@@ -158,7 +158,7 @@ def test_an_fp8_of_another_bias_is_a_half_in_a_tile_of_any_size():
 
 
 def test_a_program_of_two_blocks_is_known_by_its_cluster():
-    assert "%ctaid" not in compiled(kernels.clustered, "*fp32", num_ctas=2).asm["ptx"]
+    assert "%nclusterid" in compiled(kernels.clustered, "*fp32", num_ctas=2).asm["ptx"]
 
 
 def test_branches_that_log_the_same_tile_keep_their_sites():
@@ -286,6 +286,19 @@ def test_places_that_cannot_log_are_refused():
     assert "sm_80 or later, and the target is sm75" in refusal(kernel_with('wl.info("e")'), arch=75)
     with pytest.raises(TypeError, match=r"warplog\.triton\.info can only be called inside"):
         wl.info("e", x=1)
+
+
+def test_the_hosts_watch_in_a_kernel_is_told_from_tritons():
+    with pytest.raises(TypeError, match=r"is for the host.* call warplog\.triton\.watch"):
+        compiled(kernel_with('warplog.watch("x", x)', imports="import warplog"), "*fp32")
+
+
+def test_gluon_is_refused():
+    gluon = pytest.importorskip("triton.experimental.gluon._runtime")
+    kernel = gluon.jit(kernels.inlined.fn)
+    source = gluon.GluonASTSource(kernel, {"step": "i32"})
+    with pytest.raises(triton.CompilationError, match="Gluon kernels are not supported"):
+        triton.compile(source, target=GPUTarget("cuda", 90, 32))
 
 
 def test_specialized_warps_are_refused():

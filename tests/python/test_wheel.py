@@ -52,7 +52,7 @@ def ask(scripts, expression):
 def test_the_wheel_holds_each_library_once(wheel):
     with zipfile.ZipFile(wheel) as files:
         programs = [name for name in files.namelist() if files.read(name).startswith(b"\x7fELF")]
-        assert "warplog/py.typed" in files.namelist()
+        assert {"warplog/py.typed", "warplog/triton/_ptx.py"} <= set(files.namelist())
     assert sorted(programs) == [
         "warplog/_native.abi3.so",
         "warplog/bin/logdump",

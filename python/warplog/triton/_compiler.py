@@ -13,7 +13,7 @@ from typing import Any
 from triton.backends import backends
 from triton.runtime.jit import DependenciesFinder
 
-from .. import _native
+from .. import _native, check, watch
 from . import _prints, _ptx
 from ._marks import MARK, site_of
 from ._patching import wrap
@@ -89,7 +89,13 @@ def install() -> None:
     def _(original: Any, finder: Any, node: ast.AST) -> Any:
         if isinstance(node, ast.Name | ast.Attribute):
             names = collections.ChainMap(getattr(finder, "nonlocals", None) or {}, finder.globals)
-            if is_site_function(_look_up(node, names)):
+            value = _look_up(node, names)
+            if value is check or value is watch:
+                raise TypeError(
+                    f"{ast.unparse(node)} is for the host; in a kernel, import warplog.triton and"
+                    f" call warplog.triton.{value.__name__}"
+                )
+            if is_site_function(value):
                 finder.hasher.update(repr((digest(), names.get("__file__"))).encode())
                 finder.hasher.update(repr(names.get(ORIGINS)).encode())
         return original(finder, node)

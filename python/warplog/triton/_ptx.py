@@ -5,6 +5,7 @@ import math
 import os
 import re
 import struct
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import _native
@@ -12,6 +13,7 @@ from .._compiling import PREFIX
 from ._marks import MARK, WARN, Site, index_shifts, site_of
 
 SHARED_BYTES_PER_WARP = 128
+QUICK_TALLY = "index", "count", "min", "max", "squares", "digest"
 SPAN_STATE = "began_ns", "began_clock", "lap_began", "total", "count"
 
 _FUNCTION_START = re.compile(r"^(?:\.\w+\s+)?\.(?:entry|func)\b[^{;]*\{", re.MULTILINE)
@@ -50,8 +52,12 @@ def _paste(name: str, given: Given) -> str:
     return f"{{{body}\nwarplog_return:\n}}"
 
 
+def _skippable(lines: list[str]) -> str:
+    return "\n".join(["{", *lines, "warplog_skip:", "}"])
+
+
 def _skip_unless(name: str, given: Given) -> str:
-    """Goes to the site's end unless a body gives back that the site is wanted."""
+    """Goes to the end of the nearest `_skippable`, unless a body gives back that it is wanted."""
     return f"""{{
         .reg .b64 warplog_is_wanted;
         .reg .pred warplog_skips;
@@ -122,30 +128,31 @@ class _Splicer:
         places = (f"[warplog_local+{offset + 4 * i}]" for i in range(len(registers)))
         return [f"st.local.b32 {at}, {word};" for at, word in zip(places, registers, strict=True)]
 
-    def _stash(self, site: Site, mask: list[str]) -> tuple[list[str], Given]:
-        """The code that lays out a tile_share, and its members."""
+    def _locate_elements(self) -> tuple[list[str], list[str]]:
+        """The code that sets warplog_thread and the `indices` of a tile_share, and those."""
         indices = [element.tile_index for element in self._elements]
         changes = [f"warplog_change_{i}" for i in range(len(indices).bit_length() - 1)]
         lines = [
             f".reg .b32 {change}; xor.b32 {change}, {indices[(1 << i) - 1]}, {indices[1 << i]};"
             for i, change in enumerate(changes)
         ]
-        words = [word for element in self._elements for word in element.words]
-        given: Given = {}
-        offset = 0
-        for name, registers in (
-            ("words", words),
-            ("mask", mask),
-            ("indices", [indices[0], *changes]),
-        ):
-            given[name] = f"warplog_local+{offset}"
-            lines += self._store(registers, offset)
-            offset += 4 * len(registers)
-
         lines.append(".reg .b32 warplog_thread; mov.u32 warplog_thread, %tid.x;")
         if self._blocks > 1:
             lines.append(".reg .b32 warplog_block; mov.u32 warplog_block, %cluster_ctarank;")
             lines.append("mad.lo.u32 warplog_thread, warplog_block, 1024, warplog_thread;")
+        return lines, [indices[0], *changes]
+
+    def _stash(self, site: Site, mask: list[str], indices: list[str]) -> tuple[list[str], Given]:
+        """The code that lays out a tile_share, and its members."""
+        words = [word for element in self._elements for word in element.words]
+        lines: list[str] = []
+        given: Given = {}
+        offset = 0
+        for name, registers in ("words", words), ("mask", mask), ("indices", indices):
+            given[name] = f"warplog_local+{offset}"
+            lines += self._store(registers, offset)
+            offset += 4 * len(registers)
+
         axes = zip(index_shifts(site.shape), site.shape, strict=True)
         table = b"".join(struct.pack("<2I", shift, extent - 1) for shift, extent in axes)
         given["elements"] = len(self._elements)
@@ -157,7 +164,8 @@ class _Splicer:
 
     def _write_elements(self, site: Site) -> list[str]:
         gathering, mask = self._gather_mask()
-        stashing, share = self._stash(site, mask)
+        locating, indices = self._locate_elements()
+        stashing, share = self._stash(site, mask, indices)
         given = self._given_site(site) | share
         return [
             _skip_unless("wants_elements", given),
@@ -165,25 +173,38 @@ class _Splicer:
             ".reg .b32 warplog_any; mov.b32 warplog_any, 0;",
             *(f"or.b32 warplog_any, warplog_any, {word};" for word in mask),
             _skip_unless("keeps_any", {"keeps_any": "warplog_any"}),
+            *locating,
             *stashing,
             _paste("write_elements", given),
         ]
 
+    def _tally_floats(self, given: Given, indices: list[str]) -> Iterator[str]:
+        for number, element in enumerate(self._elements):
+            change = indices[(number & -number).bit_length()]
+            own: Given = {"change": change, "is_kept": element.is_kept, "word": element.words[0]}
+            yield _paste("tally_float", given | own | {"number": number})
+
     def _write_health(self, site: Site) -> list[str]:
         gathering, mask = self._gather_mask()
-        stashing, share = self._stash(site, mask)
-        given = (
-            self._given_site(site)
-            | self._given_site(site._replace(level=WARN), "bad_site_")
-            | share
-        )
+        locating, indices = self._locate_elements()
+        stashing, given = self._stash(site, mask, indices)
+        given |= self._given_site(site) | self._given_site(site._replace(level=WARN), "bad_site_")
+        given |= {part: f"warplog_tally_{part}" for part in QUICK_TALLY}
+        given["is_float"] = int(site.watched_type == "fp32")
         given["is_integer"] = int("int" in site.watched_type)
         given["is_signed"] = int(site.watched_type == "int64")
         given["threads"] = 32 * self._warps
         given["shared"] = f"warplog_shared_memory+{self._shared_offset}"
         self._metadata["shared"] = self._shared_offset + self._warps * SHARED_BYTES_PER_WARP
-        gate = _skip_unless("wants_health", given)
-        return [gate, *gathering, *stashing, _paste("write_health", given)]
+        return [
+            _skip_unless("wants_health", given),
+            *locating,
+            *(f".reg .b64 {given[part]};" for part in QUICK_TALLY),
+            _paste("tally_start", given),
+            *(self._tally_floats(given, indices) if given["is_float"] else ()),
+            _skippable([_skip_unless("needs_share", given), *gathering, *stashing]),
+            _paste("write_health", given),
+        ]
 
     def _time(self, site: Site, began: list[str]) -> list[str]:
         """Any of a span's steps. `began` has Triton's registers for the first of its state."""
@@ -199,8 +220,7 @@ class _Splicer:
 
     def _code(self, site: Site, began: list[str]) -> str:
         writers = {"write_elements": self._write_elements, "write_health": self._write_health}
-        lines = self._time(site, began) if site.span else writers[site.body](site)
-        return "\n".join(["{", *lines, "warplog_skip:", "}"])
+        return _skippable(self._time(site, began) if site.span else writers[site.body](site))
 
     def _replace(self, mark: re.Match[str]) -> str:
         if mark["words"] and not self._copies_left:
