@@ -350,6 +350,8 @@ typedef struct warplog_query {
     uint64_t tail;       // for a cursor: start this many matching records before the end; 0 is all
     unsigned threads;    // for a cursor: decode and filter on up to this many; 0 is 1
     const char *kernels; // in a traced log, a list of globs for kernels' names
+    // A list of globs for sites' functions, with or without namespaces and template arguments.
+    const char *functions;
 } warplog_query;
 
 // Sees a batch of matching records, which lasts for the call. It returns false to end the scan.

@@ -29,14 +29,15 @@ static bool take_scopes(PyObject *pairs, warplog_scope_range *scopes, size_t *co
 
 static PyObject *open_source(PyObject *Py_UNUSED(self), PyObject *arguments) {
     warplog_scope_range scopes[WARPLOG_MAX_SCOPES];
-    warplog_query query = {.scopes = scopes, .with_scopes = true};
+    warplog_query query = {.size = sizeof query, .scopes = scopes, .with_scopes = true};
     PyObject *paths, *pairs;
     const char *where;
     int verifies;
-    if (!PyArg_ParseTuple(arguments, "O!pzIzO&O&O&O&O&O!Iz:read", &PyTuple_Type, &paths, &verifies,
+    if (!PyArg_ParseTuple(arguments, "O!pzIzO&O&O&O&O&O!Izz:read", &PyTuple_Type, &paths, &verifies,
                           &query.events, &query.level, &where, to_range, &query.block, to_range,
                           &query.thread, to_range, &query.launch, to_range, &query.rank, to_range,
-                          &query.time_ns, &PyTuple_Type, &pairs, &query.threads, &query.kernels) ||
+                          &query.time_ns, &PyTuple_Type, &pairs, &query.threads, &query.kernels,
+                          &query.functions) ||
         !take_scopes(pairs, scopes, &query.scope_count))
         return NULL;
     Py_ssize_t count = PyTuple_Size(paths), taken = 0;

@@ -24,6 +24,7 @@ class Filters(TypedDict, total=False):
     thread: _Numbers
     launch: _Numbers
     kernel: Globs
+    function: Globs
     rank: _Numbers
     time_ns: range | None
     scope: Mapping[str, _Numbers] | None
@@ -74,6 +75,7 @@ def query_of(
     thread: _Numbers = None,
     launch: _Numbers = None,
     kernel: Globs = None,
+    function: Globs = None,
     rank: _Numbers = None,
     time_ns: range | None = None,
     scope: Mapping[str, _Numbers] | None = None,
@@ -88,4 +90,4 @@ def query_of(
     scopes = tuple((name, _ends(name, numbers)) for name, numbers in (scope or {}).items())
     ends = (_ends(name, numbers) for name, numbers in ranges.items())
     first = (list_of(event), _LEVELS.index(level), where)
-    return (*first, *ends, scopes, threads or 0, list_of(kernel))
+    return (*first, *ends, scopes, threads or 0, list_of(kernel), list_of(function))

@@ -9,6 +9,7 @@ const builtin_column builtin_columns[COLUMN_END] = {
     [COLUMN_LEVEL] = {"level", NULL, NULL, "i", 4},
     [COLUMN_EVENT] = {"event", NULL, NULL, "i", 4},
     [COLUMN_FILE] = {"file", NULL, NULL, "i", 4},
+    [COLUMN_FUNCTION] = {"function", NULL, NULL, "i", 4},
     [COLUMN_TIME] = {"time_ns", NULL, "'<i8'", "l", 8},
     [COLUMN_LINE] = {"line", NULL, "'<u4'", "I", 4},
     [COLUMN_RANK] = {"rank", NULL, "'<u4'", "I", 4},

@@ -8,6 +8,7 @@ typedef enum column_id {
     COLUMN_LEVEL,
     COLUMN_EVENT,
     COLUMN_FILE,
+    COLUMN_FUNCTION,
     COLUMN_TIME,
     COLUMN_LINE,
     COLUMN_RANK,

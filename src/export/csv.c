@@ -13,10 +13,10 @@ enum {
     MAX_COLUMNS = 16384, // what spreadsheets open
 };
 
-static const column_id own_columns[] = {COLUMN_TIME,    COLUMN_LEVEL, COLUMN_EVENT,  COLUMN_FILE,
-                                        COLUMN_LINE,    COLUMN_RANK,  COLUMN_DEVICE, COLUMN_LAUNCH,
-                                        COLUMN_TID,     COLUMN_BLOCK, COLUMN_THREAD, COLUMN_SCOPE,
-                                        COLUMN_MESSAGE, COLUMN_END};
+static const column_id own_columns[] = {COLUMN_TIME,   COLUMN_LEVEL,    COLUMN_EVENT, COLUMN_FILE,
+                                        COLUMN_LINE,   COLUMN_FUNCTION, COLUMN_RANK,  COLUMN_DEVICE,
+                                        COLUMN_LAUNCH, COLUMN_TID,      COLUMN_BLOCK, COLUMN_THREAD,
+                                        COLUMN_SCOPE,  COLUMN_MESSAGE,  COLUMN_END};
 
 typedef struct cell {
     size_t column;
@@ -116,6 +116,8 @@ static void lay_out_site(table *all, const listed_site *listed) {
     put(head, ",");
     put_cell(head, listed->shown.file, strlen(listed->shown.file));
     put_format(head, ",%u,", listed->shown.line);
+    put_cell(head, site->function, strlen(site->function));
+    put(head, ",");
     l.site->head = keep_text(all->job->log, &all->job->memory, head);
     for (uint64_t chosen = chosen_fields(all->job->options.fields, site); chosen;
          chosen &= chosen - 1) {

@@ -23,6 +23,15 @@ static bool verify_event(warplog_source *log, const char *glob) {
     return refuse(log, "event", "event", &search);
 }
 
+static bool verify_function(warplog_source *log, const char *glob) {
+    nearest search = {.typed = glob};
+    EACH_SITE (site, log->reader) {
+        if (function_matches(glob, site->site->function)) return true;
+        if (*site->site->function) nearest_offer(&search, site->site->function);
+    }
+    return refuse(log, "function", "site in a function", &search);
+}
+
 static bool meets_name(nearest *search, bool offers, const char *name) {
     if (offers) nearest_offer(search, name);
     return !offers && name_matches(search->typed, name);
@@ -35,8 +44,7 @@ static bool meets_field(warplog_source *log, nearest *search, bool offers, bool 
     bool found = false;
     EACH_SITE (each, log->reader) {
         const warplog_site *site = each->site;
-        if (found || site->level < query->level || (offers && site->flags & WARPLOG_SITE_NOTE) ||
-            (query->events && !list_matches(query->events, site->event)))
+        if (found || (offers && site->flags & WARPLOG_SITE_NOTE) || !query_takes_site(query, site))
             continue;
         for (uint32_t i = 0; i < site->field_count; ++i)
             found |= meets_name(search, offers, site->fields[i].name);
@@ -52,7 +60,7 @@ static bool meets_field(warplog_source *log, nearest *search, bool offers, bool 
 static bool refuse_field(warplog_source *log, const char *filter, const char *name, bool parts) {
     nearest search = {.typed = name};
     meets_field(log, &search, true, parts);
-    bool narrowed = log->filters.events || log->filters.level;
+    bool narrowed = log->filters.events || log->filters.level || log->filters.functions;
     return refuse(log, filter, narrowed ? "chosen event with a field" : "field", &search);
 }
 
@@ -83,6 +91,8 @@ bool source_verify(warplog_source *log, const char *fields, bool parts) {
     char item[LIST_ITEM_BYTES];
     for (const char *events = log->filters.events; list_next(&events, item);)
         if (!verify_event(log, item)) return false;
+    for (const char *functions = log->filters.functions; list_next(&functions, item);)
+        if (!verify_function(log, item)) return false;
     while (list_next(&fields, item))
         if (!meets_field(log, &(nearest){.typed = item}, false, parts))
             return refuse_field(log, "fields", item, parts);

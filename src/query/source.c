@@ -38,6 +38,8 @@ static warplog_status take_filters(warplog_source *log, const warplog_query *que
     own->events = source_text(log, &log->memory, own->events && *own->events ? own->events : NULL);
     own->kernels =
         source_text(log, &log->memory, own->kernels && *own->kernels ? own->kernels : NULL);
+    own->functions =
+        source_text(log, &log->memory, own->functions && *own->functions ? own->functions : NULL);
     log->where_text = source_text(log, &log->memory, where);
     warplog_scope_range *scopes =
         arena_copy(&log->memory, own->scopes, own->scope_count * sizeof *scopes);
@@ -114,10 +116,7 @@ bool source_filters_records(const warplog_source *log) {
 
 bool source_takes(const warplog_source *log, const warplog_log_site *site) {
     const warplog_query *query = &log->filters;
-    warplog_site_plan plan = {
-        site->site->level >= query->level &&
-            (!query->events || list_matches(query->events, site->site->event)),
-        0, 0};
+    warplog_site_plan plan = {query_takes_site(query, site->site), 0, 0};
     if (plan.wanted && log->where) warplog_where_plan(log->where, site, &plan);
     return plan.wanted && !(site->site->flags & WARPLOG_SITE_NOTE);
 }
@@ -148,6 +147,7 @@ static void put_time(warplog_text *text, const char *before, int64_t time) {
 void put_filters(warplog_text *text, const warplog_source *log) {
     const warplog_query *q = &log->filters;
     if (q->events) put_format(text, " --event %s", q->events);
+    if (q->functions) put_format(text, " --function %s", q->functions);
     if (q->kernels) put_format(text, " --kernel %s", q->kernels);
     if (q->level) put_format(text, " --level %s", warplog_level_name(q->level));
     if (log->where) put_format(text, " --where %s", log->where_text);

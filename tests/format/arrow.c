@@ -91,10 +91,9 @@ static void every_type_keeps_its_shape(void **state) {
     (void)state;
     write_varied_log("a.wlog", 1, 0);
     char *text = print_log("a.wlog", &(warplog_query){.with_scopes = true, .with_notes = true});
-    assert_contains(
-        text,
-        "{level='info' warplog.event='printf' file='b.c' time_ns=-3 line=3 rank=3 thread=4243 "
-        "message='no values\n' cut=false}\n");
+    assert_contains(text, "{level='info' warplog.event='printf' file='b.c' function='' time_ns=-3 "
+                          "line=3 rank=3 thread=4243 "
+                          "message='no values\n' cut=false}\n");
     assert_contains(
         text, "time_ns=1 line=1 rank=3 device=1 launch=21474836480 block=23 thread=73 flag=true "
               "letter=65 wide=wfffffffffffffffe rgb=(1 2 255) half=(1 -2) brain=1.5 "
@@ -118,11 +117,12 @@ static void rows_run_on_across_batches(void **state) {
     char *text = print_log("a.wlog", NULL), expected[256];
     const char *line = text;
     for (int i = 0; i < 70001; ++i) {
-        size_t bytes = (size_t)snprintf(
-            expected, sizeof expected,
-            "{level='info' event='step' file='step.cu' time_ns=%d line=5 rank=0 device=0 launch=1 "
-            "block=%d thread=%d i=%d x=%g y=%g}\n",
-            i / 32 * 10, i / 256, i % 256, i, sample_random(i, 0), sample_random(i, 1));
+        size_t bytes = (size_t)snprintf(expected, sizeof expected,
+                                        "{level='info' event='step' file='step.cu' function='' "
+                                        "time_ns=%d line=5 rank=0 device=0 launch=1 "
+                                        "block=%d thread=%d i=%d x=%g y=%g}\n",
+                                        i / 32 * 10, i / 256, i % 256, i, sample_random(i, 0),
+                                        sample_random(i, 1));
         assert_memory_equal(line, expected, bytes);
         line += bytes;
     }

@@ -6,6 +6,7 @@ warplog_add_test(log_threads SOURCES threads.c outcome.c
                  LIBRARIES warplog Threads::Threads ${CMAKE_DL_LIBS})
 warplog_add_test(log_header SOURCES header.c LIBRARIES warplog)
 warplog_add_test(log_frames SOURCES frames.c LIBRARIES warplog-collector warplog)
+warplog_add_test(log_function_names SOURCES function_names.c LIBRARIES warplog-collector warplog)
 warplog_add_test(log_registry SOURCES registry.c LIBRARIES warplog-collector warplog)
 warplog_add_test(log_memory SOURCES memory.c LIBRARIES warplog-collector warplog-test-allocations)
 

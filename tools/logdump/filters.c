@@ -29,6 +29,7 @@ static warplog_query parse_filters(const arguments *given, arena *memory) {
     warplog_scope_range *scopes = arena_allocate(memory, most_scopes * sizeof *scopes);
     need_memory(scopes);
     warplog_query query = {
+        .size = sizeof query,
         .events = given->event,
         .level = given->level ? (uint32_t)parse_choice("level", given->level, levels) : 0,
         .block = parse_range("block", given->block),
@@ -39,6 +40,7 @@ static warplog_query parse_filters(const arguments *given, arena *memory) {
                     given->since ? parse_duration_ns("since", given->since) : INT64_MIN,
                     given->until ? parse_duration_ns("until", given->until) : INT64_MAX},
         .kernels = given->verb == &trace_verb ? NULL : given->kernel,
+        .functions = given->function,
         .scopes = scopes,
         .threads = (unsigned)threads,
         .context = (void *)given->verb->name,

@@ -12,6 +12,8 @@
 const option filter_options[] = {
     OPTION("event", event, "GLOB", .help = "Events that match, such as 'cg.*,step'.", .letter = 'e',
            .joiner = ","),
+    OPTION("function", function, "GLOB", .joiner = ",",
+           .help = "Sites in these functions, such as 'gemm' or 'ns::gemm<float*'."),
     OPTION("level", level, "LEVEL", .help = "At least trace, debug, info, warn or error."),
     OPTION("where", where, "CONDITION",
            .help = "Records whose fields meet it, such as 'x[i] > 1 && isnan(p.y)'.", .letter = 'w',

@@ -10,6 +10,7 @@ typedef struct arguments {
     char **files; // for `run`, the command; it ends with NULL
     size_t file_count;
     char *event, *level, *where, *block, *thread, *launch, *scope, *rank, *since, *until, *kernel;
+    char *function;
     char *json, *threads, *help;
     char *follow, *head, *tail, *fields, *types, *verify, *by, *allow_inf, *allow_nan, *rtol, *atol;
     char *format, *output, *live, *hang_after, *repeat, *values;

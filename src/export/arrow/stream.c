@@ -19,9 +19,9 @@ enum {
     MAX_ROW_BYTES = 512 << 10
 };
 
-// Every stream starts with the built-in columns up to the thread. The first three have
+// Every stream starts with the built-in columns up to the thread. The first four have
 // dictionaries.
-enum { ORIGIN_COLUMNS = COLUMN_THREAD + 1, DICTIONARIES = COLUMN_FILE + 1 };
+enum { ORIGIN_COLUMNS = COLUMN_THREAD + 1, DICTIONARIES = COLUMN_FUNCTION + 1 };
 
 typedef struct site_columns {
     bool wanted;
@@ -142,7 +142,7 @@ static warplog_status place_field(arrow_stream *stream, const warplog_site *site
 static warplog_status place_site(arrow_stream *stream, const warplog_site *site,
                                  site_columns *placed) {
     const char *texts[DICTIONARIES] = {warplog_level_name(site->level), site->event,
-                                       site_place(site).file};
+                                       site_place(site).file, site->function};
     for (int i = 0; i < DICTIONARIES; ++i) {
         const void *entry = map_get(&stream->dictionaries[i], texts[i], strlen(texts[i]));
         if (!entry) return no_memory();

@@ -4,6 +4,7 @@
 
 #include <warplog/reader.h>
 
+#include "base/kernel_name.h"
 #include "base/memory.h"
 
 #define EACH_SITE(site, reader)                                               \
@@ -19,6 +20,14 @@
 static inline warplog_status query_copy(warplog_query *own, const warplog_query *given) {
     return sized_copy(own, sizeof *own, BYTES_THROUGH(warplog_query, kernels), given,
                       "warplog_query");
+}
+
+// Whether a site's level, event and function are among those asked for.
+static inline bool query_takes_site(const warplog_query *query, const warplog_site *site) {
+    return site->level >= query->level &&
+           (!query->events || !*query->events || list_matches(query->events, site->event)) &&
+           (!query->functions || !*query->functions ||
+            function_matches(query->functions, site->function));
 }
 
 static inline bool in_range(warplog_range range, int64_t number) {

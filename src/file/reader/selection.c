@@ -16,9 +16,8 @@ static bool overlaps(warplog_range range, int64_t first, int64_t last) {
 static warplog_site_plan plan_site(const warplog_query *query, const known_site *known) {
     const warplog_site *site = known->listed.site;
     warplog_site_plan plan = {false, UINT64_MAX, UINT64_MAX};
-    plan.wanted = site && site->level >= query->level &&
-                  (query->with_notes || !(site->flags & WARPLOG_SITE_NOTE)) &&
-                  (!query->events || !*query->events || list_matches(query->events, site->event));
+    plan.wanted = site && (query->with_notes || !(site->flags & WARPLOG_SITE_NOTE)) &&
+                  query_takes_site(query, site);
     if (plan.wanted && query->plan) query->plan(query->context, &known->listed, &plan);
     return plan;
 }
