@@ -5,6 +5,9 @@
 
 #include "base/traps.h"
 
+// How long a live log is held back for the rest of a printed line.
+enum { ROW_PATIENCE_NS = 1000000000 };
+
 struct warplog_printer {
     export_job job;
     line_format lines;
@@ -40,10 +43,12 @@ warplog_status warplog_printer_open(warplog_source *source, const warplog_export
     own->lines = line_format_of(source, given->format, given->fields);
     own->lines.plain_printf = given->plain_printf;
     own->lines.keeps_sites = true;
+    own->lines.joins_rows = !given->plain_printf;
     own->job = job;
     own->job.context = &own->lines;
     own->job.prepare = prepare_lines;
     own->job.format = format_lines;
+    own->job.finish = finish_lines;
     own->job.is_limited = given->has_head;
     own->job.records_left = given->count;
     source->query.with_scopes = source->query.with_notes = true;
@@ -65,6 +70,10 @@ warplog_status warplog_printer_write(warplog_printer *printer, bool *ended) {
     export_records(job, printer->cursor);
     *ended = !source_check_cursor(job->log, printer->cursor) || !job->options.follow ||
              warplog_cursor_ended(printer->cursor) || (job->is_limited && !job->records_left);
+    warplog_text rest = {0};
+    printed_rows_end(&printer->lines.rows, *ended ? 0 : ROW_PATIENCE_NS, &rest);
+    export_text(job, &rest);
+    text_free(&rest);
     return source_end(job->log);
 }
 

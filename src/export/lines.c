@@ -28,6 +28,7 @@ typedef struct printed_site {
     size_t fields_bytes; // the most that the keys and the numbers take
     const operation_layout *operation;
     bool has_summary;
+    bool is_message;   // it is printf's text alone
     bool names_caller; // its place differs from record to record, so `head` is not used
 } printed_site;
 
@@ -228,6 +229,13 @@ static void format_text(const line_format *lines, const printed_site *site, work
             out =
                 WRITE_WORD(mempcpy(WRITE_WORD(out, " ["), prefix->data + scope, scope_bytes), "]");
         written_to(text, out);
+        if (site->is_message && lines->has_pieces) {
+            written_to(text, WRITE_WORD(out, " "));
+            space->scratch.length = 0;
+            put_message(&space->scratch, &record);
+            put_piece(text, (size_t)(out + 1 - line), &record, &space->scratch);
+            continue;
+        }
         put_text_body(site, space, &record);
         if ((out = room_for(text, 1))) written_to(text, WRITE_WORD(out, "\n"));
     }
@@ -252,6 +260,11 @@ void format_lines(void *context, workspace *space, const warplog_group *group) {
         format_plain_printf(space, group);
     else
         format_text(lines, site, space, group);
+}
+
+void finish_lines(void *context, warplog_text *text) {
+    line_format *lines = context;
+    if (lines->has_pieces) printed_rows_join(&lines->rows, text);
 }
 
 void put_record_line(warplog_text *text, const line_format *lines, const warplog_record *record) {
@@ -298,6 +311,10 @@ static printed_site *prepare_fields(line_format *lines, const warplog_site *site
     bool is_summed_up = !lines->json && !lines->fields;
     if (is_summed_up) printed->operation = operation_layout_of(lines->log, site, &lines->memory);
     bool in_message = is_summed_up && site->flags & WARPLOG_SITE_PRINTF;
+    printed->is_message = in_message;
+    size_t length = strlen(site->message);
+    lines->has_pieces |=
+        lines->joins_rows && in_message && length && site->message[length - 1] != '\n';
     printed->has_summary = is_summed_up && site_has_summary(site);
     uint64_t chosen = printed->operation || printed->has_summary || in_message
                           ? 0
@@ -364,5 +381,6 @@ line_format start_quoting(warplog_source *log, warplog_format format) {
 
 void free_lines(line_format *lines) {
     free(lines->sites.items);
+    printed_rows_free(&lines->rows);
     arena_free(&lines->memory);
 }

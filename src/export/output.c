@@ -64,6 +64,7 @@ static void write_in_turn(export_round *work, workspace *space, size_t first, si
     while (work->written != first) pthread_cond_wait(&work->turn, &work->lock);
     pthread_mutex_unlock(&work->lock);
     space->out.failed |= space->prefix.failed || space->scratch.failed;
+    if (work->job->finish) work->job->finish(work->job->context, &space->out);
     export_text(work->job, &space->out);
     pthread_mutex_lock(&work->lock);
     work->written = end;

@@ -28,6 +28,7 @@ typedef struct export_job {
     void *context;
     void (*prepare)(void *context); // runs alone, whenever the cursor may have met new sites
     void (*format)(void *context, workspace *space, const warplog_group *group);
+    void (*finish)(void *context, warplog_text *text); // may be NULL; changes each text, in order
     bool is_limited;
     uint64_t records_left; // if it is limited; notes are free
 } export_job;

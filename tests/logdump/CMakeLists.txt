@@ -12,6 +12,7 @@ add_library(warplog-logdump-pipelines STATIC pipelines.c)
 target_link_libraries(warplog-logdump-pipelines PUBLIC warplog-logdump-logs)
 add_dependencies(warplog-logdump-pipelines logdump logdump_subject)
 
+warplog_add_test(logdump_printed_rows SOURCES printed_rows.c LIBRARIES warplog-logdump-logs)
 warplog_add_test(logdump_running SOURCES running.c LIBRARIES warplog-logdump-pipelines)
 if(WARPLOG_HAS_CUDA)
   warplog_add_test(gpu_logdump SOURCES gpu.cu

@@ -123,8 +123,8 @@ static void write_random(const char *path, uint64_t seed, uint64_t data_seed) {
     for (uint32_t i = 0; i < 8; ++i) {
         uint32_t count = below(20), unused = 0;
         sites[i] =
-            (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c" : "",  i, 3 + below(2),
-                           i == 6,    count, invent_fields(count, 0, &unused), ""};
+            (warplog_site){events[i], "a.c", i == 6 ? "%s %d %*f %p %c\n" : "", i, 3 + below(2),
+                           i == 6,    count, invent_fields(count, 0, &unused),  ""};
         for (int record = 0; record < 5; ++record) {
             warplog_value values[WARPLOG_MAX_FIELDS] = {{0}};
             for (uint32_t f = 0; f < count; ++f) {

@@ -48,7 +48,8 @@ const verb cat_verb = {
     .description = "Prints a record a line, in time order: the seconds since the log opened, the "
                    "level, the event, the site, who logged it, the scopes and the values. 'gpu0 #7 "
                    "b2 t3' is thread 3 of block 2 in launch 7. The containers' operations are "
-                   "summed up; --json and --fields give them in full.",
+                   "summed up, and the pieces of a line that a thread prints are joined; --json "
+                   "and --fields give them in full.",
     .example = "logdump cat --event step --where 'isnan(x[i])' --head 10 run.wlog",
     .options = options,
     .run = run_cat};
