@@ -313,12 +313,21 @@ typedef struct warplog_field_stats {
     uint64_t counts[WARPLOG_HISTOGRAM_BINS];
 } warplog_field_stats;
 
+// The `duration_ns` of spans. Each percentile is exactly the duration of that rank, rounded up.
+typedef struct warplog_span_stats {
+    uint64_t count;     // records
+    uint64_t stretches; // the same, but with a sum counted as its `count`
+    double total_ns;
+    uint64_t median_ns, p99_ns;
+} warplog_span_stats;
+
 // The records of one event, or those of them that share a key.
 typedef struct warplog_stats_group {
     const char *event;
     warplog_value key; // it has no field where the records lack what they are grouped by
     uint64_t records;
     size_t field_count;
+    const warplog_span_stats *spans; // NULL if none of them is a span
 } warplog_stats_group;
 
 typedef struct warplog_stats_options {

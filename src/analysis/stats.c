@@ -1,4 +1,5 @@
-// warplog_stats: a histogram of each number of each event, in groups if asked.
+// warplog_stats: a histogram of each number of each event, and spans' percentiles, in groups if
+// asked.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/map.h"
 #include "base/nearest.h"
 #include "base/traps.h"
+#include "durations.h"
 #include "histogram.h"
 #include "query/source.h"
 
@@ -27,6 +29,7 @@ typedef struct site_plan {
     uint32_t key_field;
     scalar key; // for BY_FIELD; it has no type if the site lacks it
     const warplog_field *key_as;
+    span_fields span;
 } site_plan;
 
 // Only the first `length` bytes count.
@@ -41,6 +44,7 @@ typedef struct record_group {
     warplog_stats_group shown;
     const group_key *key;
     histogram *histograms;
+    durations *spans; // NULL until it has one
 } record_group;
 
 typedef struct counter {
@@ -146,6 +150,11 @@ static void prepare_site(counter *s, const warplog_site *site, const char *field
     plan->event->name = site->event;
     uint64_t chosen = chosen_fields(fields, site);
     plan->fields = s->by == BY_FIELD ? 1ull << plan->key_field : 0;
+    span_fields span = plan->span = span_fields_of(site);
+    if (span.duration >= 0) plan->fields |= 1ull << span.duration;
+    if (span.count >= 0) plan->fields |= 1ull << span.count;
+    // A reading of an SM's clock has no meaning alone.
+    if (span.clock >= 0 && !span.is_sum && !fields) chosen &= ~(1ull << span.clock);
     for (field_part **link = &plan->parts, *part; (part = *link);) {
         if (part->type->kind == WARPLOG_KIND_POINTER ||
             !(chosen >> part->field & 1 || list_matches(fields, part->name))) {
@@ -185,7 +194,7 @@ static record_group *group_of(counter *s, map *groups, const group_key *key) {
     found->key = map_key(groups, found, NULL);
     uint64_t steps = key->field && key->field->rank ? key->length : 1;
     found->shown = (warplog_stats_group){
-        key->event->name, {key->field, found->key->bytes, steps, steps}, 0, count};
+        key->event->name, {key->field, found->key->bytes, steps, steps}, 0, count, NULL};
     found->histograms = source_needs(s->log, calloc(count ? count : 1, sizeof *found->histograms));
     if (!found->histograms) return NULL;
     for (size_t i = 0; i < count; ++i)
@@ -229,9 +238,17 @@ static void read_field_key(const site_plan *plan, const warplog_batch *batch, ui
                                : 0);
 }
 
-static void count_rows(const site_plan *plan, record_group *into, const warplog_batch *batch,
-                       uint32_t first_row, uint32_t rows) {
+// NULL after a failure.
+static durations *spans_of(counter *s, record_group *group) {
+    if (!group->spans) group->spans = source_needs(s->log, calloc(1, sizeof *group->spans));
+    return group->spans;
+}
+
+static void count_rows(counter *s, const site_plan *plan, record_group *into,
+                       const warplog_batch *batch, uint32_t first_row, uint32_t rows) {
     into->shown.records += rows;
+    if (plan->span.duration >= 0 && spans_of(s, into))
+        source_has(s->log, durations_add(into->spans, &plan->span, batch, first_row, rows));
     for (const field_part *part = plan->parts; part; part = part->next)
         visit_part(part, batch, first_row, rows, histogram_add, &into->histograms[part->use]);
 }
@@ -251,17 +268,21 @@ static bool count_batch(void *context, unsigned worker, const warplog_batch *bat
         if (current && current->key->length == key.length &&
             !memcmp(current->key, &key, key_bytes(&key)))
             continue;
-        if (current) count_rows(plan, current, batch, start, row - start);
+        if (current) count_rows(s, plan, current, batch, start, row - start);
         current = group_of(s, &s->groups[worker], &key);
         if (!current) return false;
         start = row;
     }
-    if (current) count_rows(plan, current, batch, start, batch->rows - start);
+    if (current) count_rows(s, plan, current, batch, start, batch->rows - start);
     return true;
 }
 
 static void free_groups(map *groups) {
-    EACH_VALUE (record_group, each, groups) free(each->histograms);
+    EACH_VALUE (record_group, each, groups) {
+        free(each->histograms);
+        if (each->spans) map_free(&each->spans->counts);
+        free(each->spans);
+    }
     map_free(groups);
 }
 
@@ -273,6 +294,8 @@ static void merge_thread(counter *s, map *groups) {
         into->shown.records += other->shown.records;
         for (size_t i = 0; i < other->shown.field_count; ++i)
             histogram_merge(&into->histograms[i], &other->histograms[i]);
+        if (other->spans && spans_of(s, into))
+            source_has(s->log, durations_merge(into->spans, other->spans));
         free(other->histograms);
         other->histograms = NULL;
     }
@@ -312,6 +335,10 @@ static void count_all(counter *s, const warplog_stats_options *given) {
     for (unsigned i = 1; i < s->threads && !log->failure.status; ++i)
         merge_thread(s, &s->groups[i]);
     if (!log->failure.status) map_sort(&s->groups[0], compare_groups);
+    EACH_VALUE (record_group, each, &s->groups[0]) {
+        if (each->spans) durations_finish(each->spans);
+        if (each->spans) each->shown.spans = &each->spans->shown;
+    }
     s->shown.groups = (const warplog_stats_group *const *)s->groups[0].values;
     s->shown.group_count = s->groups[0].count;
 }

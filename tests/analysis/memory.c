@@ -28,6 +28,11 @@ static void write_operations(const char *path, double zero) {
     many[150] = 1 / zero;
     for (int i = 0; i < 200; ++i) tensors[i] = WARPLOG_TENSOR("many", WARPLOG_READ, &many[i], 1);
     warplog_log_operation("foreach", WARPLOG_ON_CPU, 0, tensors, 200);
+    for (int i = 0; i < 3; ++i) {
+        WARPLOG_SPAN_BEGIN(piece);
+        WARPLOG_PRINTF("%d ", i);
+        WARPLOG_SPAN_END(piece);
+    }
     warplog_scope_end();
     warplog_context_destroy(cpu);
     assert_int_equal(warplog_close(), WARPLOG_OK);
@@ -129,6 +134,8 @@ static void any_allocation_can_fail(void **state) {
     try_all((trial){last_and_stats, {"c.wlog"}, NULL, NULL});
     for (format = WARPLOG_FORMAT_TEXT; format <= WARPLOG_FORMAT_PERFETTO; ++format) {
         try_all((trial){export, {"a.wlog"}, "op", NULL});
+        if (format != WARPLOG_FORMAT_NPY)
+            try_all((trial){export, {"a.wlog"}, "piece,printf", NULL});
         try_all((trial){export, {"c.wlog"}, format == WARPLOG_FORMAT_NPY ? "step" : NULL, NULL});
     }
 }

@@ -36,6 +36,16 @@ static void put_field_json(warplog_text *text, const warplog_field_stats *of) {
     put(text, "]}}");
 }
 
+static void put_spans_json(warplog_text *text, const warplog_span_stats *of) {
+    put_key(text, "span", "{");
+    put_member(text, "count", of->count);
+    put_member(text, "stretches", of->stretches);
+    put_format(text, ",\"total_ns\":%.0f", of->total_ns);
+    put_member(text, "median_ns", of->median_ns);
+    put_member(text, "p99_ns", of->p99_ns);
+    put(text, "}");
+}
+
 static void put_group_json(warplog_text *text, warplog_stats_result *result,
                            const warplog_stats_group *of) {
     put(text, "{");
@@ -44,7 +54,9 @@ static void put_group_json(warplog_text *text, warplog_stats_result *result,
         put_key(text, "group", "");
         put_group_key(text, of, WARPLOG_STYLE_JSON);
     }
-    put_format(text, ",\"count\":%" PRIu64 ",\"fields\":[", of->records);
+    put_member(text, "count", of->records);
+    if (of->spans) put_spans_json(text, of->spans);
+    put_key(text, "fields", "[");
     for (size_t i = 0; i < of->field_count; ++i)
         put_field_json(text, warplog_stats_field(result, of, i));
     put(text, "]}");
@@ -74,6 +86,23 @@ static void put_field_row(warplog_text *rows, const warplog_field_stats *of) {
     put(rows, "\n");
 }
 
+static void put_duration(warplog_text *text, const char *before, double ns) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    size_t unit = 0;
+    for (; unit + 1 < sizeof units / sizeof *units && ns >= 1000; ++unit) ns /= 1000;
+    put_format(text, ns < 10000 ? "%s%.4g %s" : "%s%.0f %s", before, ns, units[unit]);
+}
+
+static void put_spans_text(warplog_text *text, const warplog_span_stats *of) {
+    put(text, "  ");
+    put_count(text, of->count, "span");
+    if (of->stretches != of->count) put_format(text, " summing %" PRIu64, of->stretches);
+    put_duration(text, ": total ", of->total_ns);
+    put_duration(text, ", median ", (double)of->median_ns);
+    put_duration(text, ", 99th percentile ", (double)of->p99_ns);
+    put(text, "\n");
+}
+
 static void put_group_text(warplog_text *text, warplog_stats_result *result,
                            const warplog_stats_group *of) {
     warplog_text rows = {0};
@@ -83,6 +112,7 @@ static void put_group_text(warplog_text *text, warplog_stats_result *result,
         put_group_key(text, of, WARPLOG_STYLE_TEXT);
     }
     put_format(text, ": %" PRIu64 " record%s\n", of->records, plural(of->records));
+    if (of->spans) put_spans_text(text, of->spans);
     if (of->field_count) put(&rows, "  field\tcount\tmin\tmax\tmean\tNaN\tInf\thistogram\n");
     for (size_t i = 0; i < of->field_count; ++i)
         put_field_row(&rows, warplog_stats_field(result, of, i));

@@ -25,7 +25,8 @@ const verb stats_verb = {
     .summary = "Sum up each field of each event",
     .description = "For each event and field, prints the count, the number of NaNs and infinities, "
                    "and the least, the greatest, the mean and a histogram of the finite values. An "
-                   "array's elements are taken together; members and components stand apart.",
+                   "array's elements are taken together; members and components stand apart. "
+                   "Spans also get their count, total, median and 99th percentile.",
     .example = "logdump stats --event step --by launch run.wlog",
     .options = options,
     .run = run_stats};

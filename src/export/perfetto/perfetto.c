@@ -1,5 +1,6 @@
 // The Trace Event JSON that Perfetto opens. A file is a process, with a track for each GPU, stream
-// and host thread. A record says when something ended, not how long it took, so only scopes last.
+// and host thread. An SM that ran spans is a process too, with a lane for each warp. Only scopes
+// and spans last: any other record says when something ended, not how long it took.
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,14 +11,17 @@
 #include "base/json.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "export/lines.h"
 #include "file/reader/logfile.h"
-#include "lines.h"
 #include "query/record_text.h"
+#include "span_layout.h"
 
 enum {
     FIRST_GPU_TRACK = 1 << 23, // past every thread id
     FIRST_STREAM_TRACK = 1 << 24,
     FIRST_TRACED_TRACK = 1 << 28, // and a traced stream's number
+    FIRST_SPAN_TRACK = 1 << 30,   // and a lane's number
+    FIRST_SM_PROCESS = 1 << 23,   // and the number of its first lane
     COMFORTABLE_RECORDS = 2000000
 };
 
@@ -27,6 +31,8 @@ typedef struct trace {
     const operation_layout **layouts;
     uint64_t *gpus_seen; // by file, a bit for each of the first 64
     map traced_streams;  // by file and number, under the log's lock
+    span_layout spans;
+    uint32_t *lane_processes;
 } trace;
 
 static void put_microseconds(warplog_text *text, const char *key, int64_t time_ns) {
@@ -39,23 +45,23 @@ static void put_microseconds(warplog_text *text, const char *key, int64_t time_n
     *point = '.';
 }
 
-// The caller adds "args", and closes the event.
+// The caller adds "args", and closes the event. A file's process is its index.
 static void begin_event(warplog_text *text, const char *phase, const char *category,
-                        const char *name, uint32_t file, uint64_t track, int64_t time_ns) {
+                        const char *name, uint32_t process, uint64_t track, int64_t time_ns) {
     char *out = room_for(text, NUMBERS_BYTES);
     if (!out) return;
     out = WRITE_WORD(out, ",\n{\"ph\":\"");
     out = stpcpy(WRITE_WORD(stpcpy(out, phase), "\",\"cat\":\""), category);
-    out = write_number(WRITE_WORD(out, "\",\"pid\":"), file + 1);
+    out = write_number(WRITE_WORD(out, "\",\"pid\":"), process + 1);
     written_to(text, write_number(WRITE_WORD(out, ",\"tid\":"), track));
     put_member(text, "name", name);
     put_microseconds(text, "ts", time_ns);
     if (*phase == 'i') put(text, ",\"s\":\"t\"");
 }
 
-static void put_label(warplog_text *text, const char *kind, uint32_t file, uint64_t track,
+static void put_label(warplog_text *text, const char *kind, uint32_t process, uint64_t track,
                       warplog_text *name) {
-    begin_event(text, "M", "__metadata", kind, file, track, 0);
+    begin_event(text, "M", "__metadata", kind, process, track, 0);
     put(text, ",\"args\":{");
     put_member(text, "name", warplog_text_terminate(name));
     put(text, "}}");
@@ -147,16 +153,37 @@ static const char *name_of(workspace *space, const warplog_record *record, const
     return kept ? kept : site->event;
 }
 
+static void put_args(const trace *t, workspace *space, const warplog_record *record) {
+    put_key(&space->out, "args", "");
+    space->scratch.length = 0;
+    put_record_line(&space->scratch, &t->records, record);
+    put_exact_json(&space->out, &space->scratch);
+    put(&space->out, "}");
+}
+
+// False if the record is none.
+static bool put_span(const trace *t, workspace *space, const warplog_record *record) {
+    const placed_span *span = span_layout_find(&t->spans, record);
+    if (!span) return false;
+    begin_event(&space->out, span->is_sum ? "i" : "X", span->is_sum ? "sum" : "span",
+                record->batch->site->event, t->lane_processes[span->lane],
+                FIRST_SPAN_TRACK + span->lane, span->begin_ns);
+    if (!span->is_sum) put_microseconds(&space->out, "dur", span->end_ns - span->begin_ns);
+    put_args(t, space, record);
+    return true;
+}
+
 static void format_events(void *context, workspace *space, const warplog_group *group) {
     trace *t = context;
     const warplog_batch *batch = group->batch;
     const operation_layout *layout = t->layouts[batch->site_index];
     bool on_host = batch->device == WARPLOG_HOST;
     uint64_t track = on_host ? group->block_x : FIRST_GPU_TRACK + (uint32_t)batch->device;
-    if (!on_host)
+    if (!on_host && !(batch->site->flags & WARPLOG_SITE_SPAN))
         __atomic_fetch_or(&t->gpus_seen[batch->file->index], 1ull << (batch->device & 63),
                           __ATOMIC_RELAXED);
     EACH_RECORD (record, group) {
+        if (put_span(t, space, &record)) continue;
         const operation *op = layout ? operation_read(layout, &record, &space->memory) : NULL;
         space->out.failed |= layout && !op;
         bool is_tracers = op ? op->shown.flags & WARPLOG_OPERATION_TRACED
@@ -166,11 +193,7 @@ static void format_events(void *context, workspace *space, const warplog_group *
         if (op && op->shown.flags & WARPLOG_OPERATION_BEFORE) category = "before";
         begin_event(&space->out, "i", category, name_of(space, &record, op), batch->file->index,
                     track_of(t, group, op, track), group->time_ns);
-        put_key(&space->out, "args", "");
-        space->scratch.length = 0;
-        put_record_line(&space->scratch, &t->records, &record);
-        put_exact_json(&space->out, &space->scratch);
-        put(&space->out, "}");
+        put_args(t, space, &record);
         if (!op && !is_tracers) put_field_counters(t, space, &record);
         for (size_t i = 0; op && !is_tracers && i < op->shown.operand_count; ++i) {
             const warplog_operand *each = op->shown.operands[i];
@@ -216,6 +239,39 @@ static void write_scopes(const trace *t, const warplog_file *file, warplog_text 
     text->failed |= !text_free(&name);
 }
 
+static void put_sm_labels(const trace *t, const span_lane *lane, uint32_t process,
+                          warplog_text *text, warplog_text *name) {
+    if (warplog_reader_file_count(t->job->log->reader) > 1)
+        put_format(name, "rank %u, ", lane->file->rank);
+    put_format(name, "GPU %d, SM %u", lane->device, lane->sm);
+    put_label(text, "process_name", process, 0, name);
+    begin_event(text, "M", "__metadata", "process_sort_index", process, 0, 0);
+    put_format(text, ",\"args\":{\"sort_index\":%u}}", process);
+}
+
+static void write_span_lanes(trace *t, warplog_text *text) {
+    const span_lane *lanes = t->spans.lanes.items;
+    warplog_text name = {0};
+    t->lane_processes = source_needs(
+        t->job->log, arena_zeroed(&t->job->memory, t->spans.lanes.count, sizeof(uint32_t)));
+    for (size_t i = 0; i < t->spans.lanes.count && t->lane_processes; ++i) {
+        const span_lane *lane = &lanes[i];
+        bool on_host = lane->device == WARPLOG_HOST;
+        bool is_new = !i || !lanes_share_sm(lane - 1, lane);
+        uint32_t process = on_host  ? lane->file->index
+                           : is_new ? FIRST_SM_PROCESS + (uint32_t)i
+                                    : t->lane_processes[i - 1];
+        t->lane_processes[i] = process;
+        if (is_new && !on_host) put_sm_labels(t, lane, process, text, &name);
+        put_format(&name, on_host ? "spans of thread %u" : "warp %u", lane->warp);
+        if (lane->slot) put_format(&name, ", block slot %u", lane->slot);
+        if (lane->overlap) put_format(&name, ", overlap %u", lane->overlap);
+        put_label(text, "thread_name", process, FIRST_SPAN_TRACK + i, &name);
+        if (text->length > 1 << 16) export_text(t->job, text);
+    }
+    text->failed |= !text_free(&name);
+}
+
 static void plan_site(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
     const trace *t = context;
     if (!t->layouts[site->index]) plan_chosen_fields(t->job, site, plan);
@@ -229,12 +285,11 @@ void export_perfetto(export_job *job) {
         export_warning(
             job, "%" PRIu64 " records may be more than the viewer can open; filters choose fewer",
             records);
-    trace t = {
-        job,
-        line_format_of(log, WARPLOG_FORMAT_JSON, job->options.fields),
-        operation_layouts(log, &job->memory),
-        arena_zeroed(&job->memory, warplog_reader_file_count(log->reader), sizeof *t.gpus_seen),
-        {0}};
+    trace t = {.job = job,
+               .records = line_format_of(log, WARPLOG_FORMAT_JSON, job->options.fields),
+               .layouts = operation_layouts(log, &job->memory),
+               .gpus_seen = arena_zeroed(&job->memory, warplog_reader_file_count(log->reader),
+                                         sizeof *t.gpus_seen)};
     if (!source_needs(log, t.gpus_seen)) return;
     prepare_lines(&t.records);
     warplog_text text = {0}, name = {0};
@@ -247,6 +302,8 @@ void export_perfetto(export_job *job) {
         put_label(&text, "process_name", file->index, 0, &name);
         write_scopes(&t, file, &text);
     }
+    span_layout_make(&t.spans, log);
+    write_span_lanes(&t, &text);
     export_text(job, &text);
     log->query.with_scopes = log->query.with_notes = true;
     log->reader->ties_launches = true;
@@ -272,4 +329,5 @@ void export_perfetto(export_job *job) {
     export_text(job, &text);
     text_free(&text);
     free_lines(&t.records);
+    span_layout_free(&t.spans);
 }

@@ -1,0 +1,6 @@
+warplog_add_test(spans_on_host SOURCES on_host.c LIBRARIES warplog)
+warplog_add_test(spans_clock SOURCES clock.c LIBRARIES warplog-collector warplog)
+warplog_add_test(spans_reading SOURCES reading.c LIBRARIES warplog-logdump-logs)
+if(WARPLOG_HAS_CUDA)
+  warplog_add_test(gpu_spans SOURCES on_gpu.cu LIBRARIES warplog)
+endif()
