@@ -85,8 +85,9 @@
 // WARPLOG_STRUCT logs a described struct, or an array of them. C++ can do without it.
 #define WARPLOG_STRUCT(type, value) WARPLOG_DETAIL_STRUCT(#value, type, value)
 
-// Describes a struct once, by its typedef name, at file scope or in the struct's namespace. Bytes
-// of no listed member never reach the file. A pointer member is an address, even a `char *`.
+// Describes a struct once, by its typedef name, at file scope or in the struct's namespace. In C++
+// the name may be a template's, which describes all its instances. Bytes of no listed member never
+// reach the file. A pointer member is an address, even a `char *`.
 //     WARPLOG_DESCRIBE(body, mass, name, WARPLOG_STRUCT(orbit, elements));
 #define WARPLOG_DESCRIBE(type, ...) WARPLOG_DETAIL_DESCRIBE(type, __VA_ARGS__)
 

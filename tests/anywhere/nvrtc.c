@@ -15,9 +15,11 @@ static const char source[] =
     "WARPLOG_DESCRIBE(pair, low, high);\n"
     "extern \"C\" __global__ void kernel(int n) {\n"
     "    pair p = {1, {2, 3}};\n"
+    "    WARPLOG_SPAN_BEGIN(whole);\n"
     "    WARPLOG_INFO(\"compiled\", n, p, threadIdx, WARPLOG_AS(text, \"hello\"));\n"
     "    WARPLOG_PRINTF(\"n is %d\\n\", n);\n"
     "    WARPLOG_ASSERT(n > 0, n);\n"
+    "    WARPLOG_SPAN_END(whole);\n"
     "}\n";
 
 static char *compile(void) {
@@ -71,6 +73,8 @@ static void a_bound_module_logs_to_this_log_and_the_next(void **state) {
         const char *json = shell("logdump cat --json run.wlog").out;
         assert_contains(
             json, "\"p\":{\"low\":1,\"high\":[2,3]},\"threadIdx\":[0,0,0],\"text\":\"hello\"");
+        assert_contains(json, "\"function\":\"kernel\"");
+        assert_contains(json, "\"duration_ns\":");
         assert_contains(json, n == 1 ? "n is 1" : "n is 2");
     }
     assert_int_equal(DRIVER(cuModuleUnload)(module), CUDA_SUCCESS);

@@ -16,7 +16,9 @@ __global__ void on_device(warplog_view view, const char *text, body b) {
     WARPLOG_INFO("step", i, threadIdx, blockIdx, blockDim, gridDim, threadIdx.x, b);
     WARPLOG_PRINTF("%d %s %f %u", i, text, b.mass, threadIdx.x);
     WARPLOG_ASSERT(i >= 0, i);
+    WARPLOG_SPAN_BEGIN(store);
     WARPLOG_AT(float, view, i) = 1;
+    WARPLOG_SPAN_END(store, i);
 }
 
 __host__ __device__ float on_both(warplog_view view, int i) {
@@ -26,6 +28,8 @@ __host__ __device__ float on_both(warplog_view view, int i) {
 
 float on_host(warplog_view view) {
     WARPLOG_ASSERT(view.rows, view.cols);
-    WARPLOG_PRINTF("%s", view.name);
+    WARPLOG_SPAN_SUM(sum);
+    WARPLOG_PRINTF("%s %Lf", view.name, 1.0L);
+    WARPLOG_SPAN_SUM_WRITE(sum);
     return WARPLOG_AT(const float, view, 0);
 }

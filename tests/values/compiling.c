@@ -28,22 +28,27 @@ static void misuse_gets_an_error_that_says_what_to_do(void **state) {
     (void)state;
     static const struct {
         const char *body, *in_c, *in_cpp;
-    } cases[] = {{"WARPLOG_INFO(\"e\", *p)", "describe a struct with WARPLOG_DESCRIBE",
-                  "describe a struct with WARPLOG_DESCRIBE"},
-                 {"WARPLOG_PRINTF(\"%d\", d)", "format", "does not fit"},
-                 {"WARPLOG_PRINTF(\"%d %d\", n)", "format", "does not fit"},
-                 {"WARPLOG_PRINTF(\"%d\", n, n)", "format", "does not fit"},
-                 {"WARPLOG_PRINTF(\"%s\", n)", "format", "does not fit"},
-                 {"WARPLOG_PRINTF(\"%d\", sizeof n)", "format", "does not fit"},
-                 {"WARPLOG_PRINTF(\"%y\", n)", "format", "does not fit"},
-                 {"float v[2][2]; WARPLOG_OPERATION(\"f\", 0, WARPLOG_OUTPUT(v, 2, 2))",
-                  "its first number", "its first number"},
-                 {"WARPLOG_INFO(s, n)", "error", "error"},
-                 {"int v[n]; WARPLOG_INFO(\"e\", v)", "with WARPLOG_ARRAY", "error"},
-                 {"int v[1][1][1][1][1]; WARPLOG_INFO(\"e\", v)", "up to 4 dimensions",
-                  "up to 4 dimensions"},
-                 {"WARPLOG_INFO(\"e\", n" EIGHT(EIGHT(", n")) ")", "at_most_64_values",
-                  "at_most_64_values"}};
+    } cases[] = {
+        {"WARPLOG_INFO(\"e\", n, *p)", "cannot log *p: describe a struct with WARPLOG_DESCRIBE",
+         "cannot log *p: describe a struct with WARPLOG_DESCRIBE"},
+        {"WARPLOG_PRINTF(\"%d %d %d\", n, d, n)", "double", "argument d does not fit"},
+        {"WARPLOG_PRINTF(\"%d %d\", n)", "format", "more conversions than values"},
+        {"WARPLOG_PRINTF(\"%d\", n, d)", "format", "argument d does not fit: the format has no"},
+        {"WARPLOG_PRINTF(\"%s\", n)", "format", "argument n does not fit"},
+        {"WARPLOG_PRINTF(\"%d\", sizeof n)", "format", "argument sizeof n does not fit"},
+        {"WARPLOG_PRINTF(\"%y\", n)", "format", "an unknown conversion"},
+        {"WARPLOG_PRINTF(s, n)", "the format s is no string literal",
+         "the format s is no string literal"},
+        {"WARPLOG_SPAN_BEGIN(\"load\")", "bare_name", "bare_name"},
+        {"float v[2][2]; WARPLOG_OPERATION(\"f\", 0, WARPLOG_OUTPUT(v, 2, 2))", "its first number",
+         "its first number"},
+        {"WARPLOG_INFO(s, n)", "the event s is no string literal",
+         "the event s is no string literal"},
+        {"int v[n]; WARPLOG_INFO(\"e\", v)", "with WARPLOG_ARRAY", "error"},
+        {"int v[1][1][1][1][1]; WARPLOG_INFO(\"e\", v)", "up to 4 dimensions",
+         "up to 4 dimensions"},
+        {"WARPLOG_INFO(\"e\", n" EIGHT(EIGHT(", n")) ")", "at_most_64_values",
+         "at_most_64_values"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
         write_source("a.c", "", cases[i].body);
         shell_result c = shell(C_COMPILER " -std=c11 -fsyntax-only" INCLUDE "a.c");
@@ -55,13 +60,60 @@ static void misuse_gets_an_error_that_says_what_to_do(void **state) {
     }
 }
 
+static void a_type_that_cannot_be_logged_gets_one_error_that_names_it(void **state) {
+    (void)state;
+    static const struct {
+        const char *body, *error;
+    } cases[] = {
+        {"std::tuple<int, plain> v; WARPLOG_INFO(\"e\", n, v, d)", "cannot log v: describe"},
+        {"box<plain> v = {}; WARPLOG_INFO(\"e\", v)", "cannot log the member inner: describe"},
+        {"extern float v[]; WARPLOG_INFO(\"e\", v)", "cannot log v, an array of no fixed size"},
+        {"WARPLOG_PRINTF(\"%d %f\", n, *p)", "argument *p does not fit"},
+        {"WARPLOG_PRINTF(s)", "the format s is no string literal"}};
+    const char *compilers[] = {CXX_COMPILER " -fsyntax-only -x c++",
+                               CUDA_COMPILER " -arch=sm_75 -ptx"};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; ++i) {
+        write_source("a.cu",
+                     "#include <tuple>\ntemplate <class T> struct box { T inner; };\n"
+                     "WARPLOG_DESCRIBE(box, inner);",
+                     cases[i].body);
+        for (int j = 0; j < 1 + (*CUDA_COMPILER != 0); ++j) {
+            const char *errors =
+                shell("%s -std=c++17" INCLUDE "a.cu 2>&1 | grep error:", compilers[j]).out;
+            assert_contains(errors, cases[i].error);
+            // After a member, clang also names the value that holds it.
+            if (!strstr(errors, "the member")) assert_string_equal(strchr(errors, '\n'), "\n");
+        }
+    }
+}
+
+static void the_macros_compile_where_printf_does(void **state) {
+    (void)state;
+#define PLACES " -fopenmp" STRICT "$WARPLOG_SOURCE/tests/values/places.h"
+    assert_string_equal(shell(C_COMPILER " -std=c11 -x c" PLACES).err, "");
+    assert_string_equal(shell(CXX_COMPILER " -std=c++17 -x c++" PLACES).err, "");
+    if (shell("command -v clang && command -v clang++").status) skip();
+    assert_string_equal(shell("clang -std=c11 -x c" PLACES).err, "");
+    assert_string_equal(shell("clang++ -std=c++17 -x c++" PLACES).err, "");
+}
+
+// A move of an accumulator between two wgmma instructions makes the compiler wait for each.
+static void logging_accumulators_leaves_a_wgmma_loop_as_it_is(void **state) {
+    (void)state;
+    if (!*CUDA_COMPILER) skip();
+    shell(
+        "echo '#include \"gemm.cuh\"\n"
+        "void *kernels[] = {(void *)gemm<probe::site_after>, (void *)gemm<probe::spans>};' >a.cu");
+    shell_result built = shell(CUDA_COMPILER " -std=c++17 -arch=sm_90a -cubin -Xptxas -v" INCLUDE
+                                             "-I$WARPLOG_SOURCE/bench/log a.cu");
+    assert_contains(built.err, "registers");
+    assert_null(strstr(built.err, "serialized"));
+}
+
 static void cpp_takes_the_array_of_a_temporary(void **state) {
     (void)state;
     write_source("a.cpp", "struct named { char name[4]; };", "WARPLOG_INFO(\"e\", named{}.name)");
     assert_string_equal(shell(CXX_COMPILER " -std=c++17" STRICT "a.cpp").err, "");
-    write_source("a.cpp", "extern float unsized[];", "WARPLOG_INFO(\"e\", unsized)");
-    assert_contains(shell(CXX_COMPILER " -std=c++17" STRICT "a.cpp").err,
-                    "log it with WARPLOG_ARRAY");
 }
 
 static void clang_finds_nothing_to_warn_of(void **state) {
@@ -132,12 +184,25 @@ static void a_kernel_has_no_call_and_no_stack(void **state) {
     (void)state;
     if (!*CUDA_COMPILER) skip();
     write_source("a.cu", "__global__",
-                 "float local[64] = {(float)d}; WARPLOG_INFO(\"e\", n, d, s, threadIdx, local, "
+                 "float local[64] = {(float)d}, tile[2][64] = {{(float)n}}; WARPLOG_INFO(\"e\", n, "
+                 "d, s, threadIdx, local, tile, "
                  "WARPLOG_ARRAY(&p->a, n)); WARPLOG_PRINTF(\"%.*s\", n, s)");
     shell_result built =
         shell(NVCC "-Xptxas -v -cubin a.cu && " NVCC "-ptx a.cu && grep -c -w call a.ptx");
     assert_contains(built.err, " 0 bytes stack frame, 0 bytes spill stores");
     assert_string_equal(built.out, "0\n");
+}
+
+// With more, an SM holds fewer threads, which slows a kernel that is bound by memory.
+static void a_site_of_scalars_leaves_a_small_kernel_32_registers(void **state) {
+    (void)state;
+    if (!*CUDA_COMPILER || shell(CUDA_COMPILER " --version | grep 'release 13.0'").status) skip();
+    shell("echo '#include <warplog/warplog.h>\n__global__ void axpy(float *y, const float *x) { "
+          "unsigned i = blockIdx.x * blockDim.x + threadIdx.x; float sum = y[i] += 2 * x[i]; "
+          "WARPLOG_INFO(\"step\", i, sum, x[i]); }' >a.cu");
+    assert_contains(
+        shell(CUDA_COMPILER " -std=c++17 -arch=sm_90 -cubin -Xptxas -v" INCLUDE "a.cu").err,
+        "Used 32 registers");
 }
 
 static void a_site_that_is_compiled_out_leaves_the_same_code(void **state) {
@@ -147,7 +212,10 @@ static void a_site_that_is_compiled_out_leaves_the_same_code(void **state) {
     write_source("a.cu", "__global__", "p->a = n");
     char *without = strdup(shell(CODE("")).out);
     assert_contains(without, "st.global");
-    write_source("a.cu", "__global__", "WARPLOG_INFO(\"e\", n, d, s); p->a = n");
+    write_source("a.cu", "__global__",
+                 "WARPLOG_SPAN_BEGIN(a); WARPLOG_SPAN_SUM(b); WARPLOG_SPAN_SUM_BEGIN(b); "
+                 "WARPLOG_INFO(\"e\", n, d, s); p->a = n; WARPLOG_SPAN_SUM_END(b); "
+                 "WARPLOG_SPAN_SUM_WRITE(b, n); WARPLOG_SPAN_END(a, d)");
     assert_string_equal(shell(CODE("-DWARPLOG_DISABLE")).out, without);
     assert_string_equal(shell(CODE("-DWARPLOG_MIN_LEVEL=WARPLOG_LEVEL_WARN")).out, without);
     free(without);
@@ -158,6 +226,9 @@ static void a_site_that_is_compiled_out_leaves_the_same_code(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(misuse_gets_an_error_that_says_what_to_do),
+        scratch_test(a_type_that_cannot_be_logged_gets_one_error_that_names_it),
+        scratch_test(the_macros_compile_where_printf_does),
+        scratch_test(logging_accumulators_leaves_a_wgmma_loop_as_it_is),
         scratch_test(cpp_takes_the_array_of_a_temporary),
         scratch_test(clang_finds_nothing_to_warn_of),
         scratch_test(an_older_language_gets_one_error),
@@ -165,6 +236,7 @@ int main(void) {
         scratch_test(nvcc_finds_nothing_to_warn_of_with_either_host_compiler),
         scratch_test(a_disabled_program_needs_no_library),
         scratch_test(a_kernel_has_no_call_and_no_stack),
+        scratch_test(a_site_of_scalars_leaves_a_small_kernel_32_registers),
         scratch_test(a_site_that_is_compiled_out_leaves_the_same_code)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

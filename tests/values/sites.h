@@ -132,6 +132,11 @@ struct __nv_fp8x2_e8m0 {
 struct __nv_fp8x4_e8m0 {
     unsigned bits;
 };
+struct __nv_fp4_e2m1 {
+    unsigned char bits;
+};
+#elif defined(__cplusplus) && defined(WARPLOG_DETAIL_CUDA_TYPES)
+#include <cuda_fp4.h>
 #endif
 
 #define ROW_MEMBER(id, type, name, kind, components) type row_##id;

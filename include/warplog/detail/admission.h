@@ -95,8 +95,7 @@ WARPLOG_WRITER int warplog_block_is_left_out(const warplog_ring *ring,
     int from_all_blocks =
         site->level >= WARPLOG_LEVEL_WARN ||
         (site->flags & (WARPLOG_SITE_SUMMARY | WARPLOG_SITE_NOTE | WARPLOG_SITE_BOUNDED));
-    return warplog_site_is_selective(ring, site) && !from_all_blocks &&
-           !warplog_block_is_kept(ring);
+    return !from_all_blocks && !warplog_block_is_kept(ring);
 }
 
 // Looks only at the site's first entry. Returns WARPLOG_ENTRY_ON or WARPLOG_ENTRY_OFF, with the
@@ -112,10 +111,10 @@ WARPLOG_WRITER warplog_u64 warplog_site_switch(const warplog_ring *ring,
 // For a lane that writes alone: whether its record is taken, with the site's `index`.
 WARPLOG_WRITER int warplog_admit_alone(const warplog_ring *ring, const warplog_ring_site *site,
                                        warplog_u32 *index) {
-    if (__builtin_expect(warplog_block_is_left_out(ring, site), 0)) return 0;
+    int selects = warplog_site_is_selective(ring, site);
+    if (__builtin_expect(selects && warplog_block_is_left_out(ring, site), 0)) return 0;
     warplog_u64 state = warplog_site_switch(ring, site, index);
-    if (__builtin_expect(state == WARPLOG_ENTRY_ON && !warplog_site_is_selective(ring, site), 1))
-        return 1;
+    if (__builtin_expect(state == WARPLOG_ENTRY_ON && !selects, 1)) return 1;
     if (state == WARPLOG_ENTRY_OFF) return 0;
     warplog_u32 verdict = warplog_admit_slowly(ring, site, 1);
     *index = verdict & 0xffff;
@@ -126,8 +125,8 @@ WARPLOG_WRITER int warplog_admit_alone(const warplog_ring *ring, const warplog_r
 // `index`.
 WARPLOG_WRITER warplog_u32 warplog_admit(const warplog_ring *ring, const warplog_ring_site *site,
                                          warplog_u32 lanes, warplog_u32 *index) {
-    if (warplog_block_is_left_out(ring, site)) return 0;
     int selects = warplog_site_is_selective(ring, site);
+    if (selects && warplog_block_is_left_out(ring, site)) return 0;
     warplog_u64 state = warplog_site_switch(ring, site, index);
     if (__builtin_expect(warplog_vote(lanes, state == WARPLOG_ENTRY_ON && !selects) == lanes, 1))
         return lanes;

@@ -24,6 +24,11 @@ typedef unsigned long long warplog_u64;
 #define WARPLOG_DETAIL_CLANG_CUDA
 #endif
 
+// In its OpenMP regions, a site can name no variable from outside, nor a local constant.
+#if defined(__clang__) && defined(_OPENMP) && !defined(__CUDA_ARCH__)
+#define WARPLOG_DETAIL_CLANG_OPENMP
+#endif
+
 #ifdef __CUDACC__
 #define WARPLOG_HOST_DEVICE __host__ __device__
 #else

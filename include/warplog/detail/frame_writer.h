@@ -98,6 +98,12 @@ WARPLOG_WRITER void warplog_frame_put_column(warplog_frame *frame, warplog_u32 c
     warplog_frame_put(frame, column * frame->lane_count + frame->rank, word);
 }
 
+WARPLOG_WRITER void warplog_frame_put_spill_columns(warplog_frame *frame, warplog_u32 column,
+                                                    const warplog_spill *spill) {
+    for (warplog_u32 i = 0; i < WARPLOG_SPILL_WORDS; ++i)
+        warplog_frame_put_column(frame, column + i, warplog_spill_column(spill, i));
+}
+
 // The last one to three bytes of a value, as a zero-padded word.
 WARPLOG_WRITER warplog_u32 warplog_last_word(const unsigned char *data, warplog_u32 bytes) {
     return data[0] | (bytes > 1 ? data[1] << 8 : 0) | (bytes > 2 ? data[2] << 16 : 0);
@@ -127,8 +133,7 @@ WARPLOG_WRITER void warplog_frame_put_words(warplog_frame *frame, warplog_u32 fi
 // global memory.
 WARPLOG_WRITER void warplog_frame_put_spill(warplog_frame *frame, warplog_u32 column,
                                             const warplog_spill *spill) {
-    for (warplog_u32 i = 0; i < WARPLOG_SPILL_WORDS; ++i)
-        warplog_frame_put_column(frame, column + i, warplog_spill_column(spill, i));
+    warplog_frame_put_spill_columns(frame, column, spill);
     warplog_u32 words = spill->bytes / 4, first = frame->spill_word, lanes = frame->lanes;
     int together = frame->lane_count > 1 &&
                    warplog_lane_sum(lanes, words) >= 8 * frame->lane_count &&

@@ -158,6 +158,14 @@ WARPLOG_WRITER warplog_u32 warplog_store_word(warplog_u32 *word, warplog_u32 val
     return value;
 }
 
+// Seeing a cast, the compiler would keep a loop's accumulator as an integer, and the moves to and
+// fro would make each wgmma wait for the one before.
+WARPLOG_WRITER warplog_u32 warplog_bits_of(float value) {
+    warplog_u32 bits;
+    asm("mov.b32 %0, %1;" : "=r"(bits) : "f"(value));
+    return bits;
+}
+
 WARPLOG_WRITER warplog_u32 warplog_read_word(const unsigned char *data) {
     if ((warplog_u64)data % 4) return data[0] | data[1] << 8 | data[2] << 16 | data[3] << 24;
     warplog_u32 word;
@@ -255,7 +263,7 @@ extern _Thread_local warplog_host_thread warplog_this_thread __attribute__((visi
 #define warplog_sum_below(lanes, value) 0u
 #define warplog_lane_sum(lanes, value) (value)
 #define warplog_shard_choice() warplog_this_thread.shard_choice
-#define warplog_block_is_kept(ring) 1
+#define warplog_block_is_kept(ring) ((void)(ring), 1)
 
 // Acquires pair with the collector's release of a tail, and with warplog_publish of an entry.
 #define warplog_atomic_load(word) __atomic_load_n(word, __ATOMIC_ACQUIRE)

@@ -129,8 +129,9 @@ WARPLOG_WRITER warplog_u32 warplog_find_place_alone(const warplog_ring *ring,
                                                     const warplog_ring_site *site,
                                                     warplog_u32 shard, warplog_u32 bytes,
                                                     warplog_u32 *index) {
-    int is_usual = (warplog_site_switch(ring, site, index) == WARPLOG_ENTRY_ON) &
-                   !warplog_site_is_selective(ring, site) & !ring->drops;
+    int is_on = warplog_site_switch(ring, site, index) == WARPLOG_ENTRY_ON;
+    int is_plain = !warplog_site_is_selective(ring, site) && !ring->drops;
+    int is_usual = is_on & is_plain;
     warplog_reservation made = {0, 0};
     if (is_usual) made = warplog_reserve(ring, shard, bytes);
     if (__builtin_expect(is_usual & warplog_has_easy_room(ring, made, bytes), 1))

@@ -5,6 +5,7 @@
 
 #include "capture.h"
 #include "description.h"
+#include "format_check.h"
 
 #ifdef __CUDACC__
 #include "frame_writer.h"
@@ -20,15 +21,8 @@ struct site_text {
     warplog_site site;
     const char *arguments;
     const char *names; // one after another, each with a terminator
+    size name_count;
 };
-
-// The type as the compiler spells it, followed by a bracket.
-template <class T>
-WARPLOG_DETAIL_PURE const char *spelling() {
-    const char *text = __PRETTY_FUNCTION__;
-    while (*text != '=') text += 1;
-    return text + 2;
-}
 
 template <size N>
 struct field_list {
@@ -36,9 +30,10 @@ struct field_list {
 };
 
 template <class... Field>
-WARPLOG_DETAIL_PURE auto name_fields(const char *names, Field... fields) {
+WARPLOG_DETAIL_PURE auto name_fields(site_text text, Field... fields) {
+    const char *names = text.names;
     field_list<sizeof...(Field)> list = {{fields...}};
-    for (size i = 0; i != sizeof...(Field); ++i) {
+    for (size i = 0; i != sizeof...(Field) && text.name_count == sizeof...(Field); ++i) {
         list.at[i].name = names;
         while (*names++) {
         }
@@ -56,8 +51,7 @@ WARPLOG_DETAIL_PURE warplog_site with_fields(warplog_site site, const warplog_fi
 template <class Site, class... T>
 struct described {
     static constexpr site_text text = Site::describe();
-    static constexpr field_list<sizeof...(T)> fields =
-        name_fields(text.names, field_of<T>::value...);
+    static constexpr field_list<sizeof...(T)> fields = name_fields(text, field_of<T>::value...);
     static constexpr warplog_site site = with_fields(text.site, fields.at, sizeof...(T));
 };
 
@@ -99,11 +93,61 @@ __device__ __forceinline__ warplog_ring_site ring_site() {
 
 template <class T, class Frame>
 __device__ __forceinline__ void put_in_columns(Frame *frame, warplog_u32 column, const void *data) {
+    constexpr bool IS_FLOAT = same<element_of<T>, float>;
     warplog_u32 words[warplog_words_of_bytes(sizeof(T))] = {};
-    memcpy(words, __builtin_assume_aligned(data, alignof(typename shape<T>::scalar)), sizeof(T));
+    if constexpr (!IS_FLOAT)
+        memcpy(words, __builtin_assume_aligned(data, alignof(element_of<T>)), sizeof(T));
 #pragma unroll
     for (warplog_u32 i = 0; i < sizeof words / 4; ++i)
-        warplog_frame_put_column(frame, column + i, words[i]);
+        warplog_frame_put_column(frame, column + i,
+                                 IS_FLOAT ? warplog_bits_of(((const float *)data)[i]) : words[i]);
+}
+
+// A small array of floats may be a tile of accumulators, which a loop would move out of registers.
+template <class T>
+constexpr bool is_tile = false;
+template <class T, size N>
+constexpr bool is_tile<T[N]> = same<element_of<T>, float> && sizeof(T[N]) <= COPY_MAX_BYTES;
+
+template <class T>
+__device__ __forceinline__ void put_tile(warplog_frame *frame, warplog_u32 column,
+                                         const warplog_spill *spill) {
+    warplog_frame_put_spill_columns(frame, column, spill);
+#pragma unroll
+    for (warplog_u32 i = 0; i < sizeof(T) / 4; ++i)
+        if (4 * i < spill->bytes)
+            warplog_frame_put(frame, frame->spill_word + i,
+                              warplog_bits_of(((const float *)spill->data)[i]));
+    frame->spill_word += spill->bytes / 4;
+}
+
+// The spill's `data` is the source.
+template <class Field, class Source>
+__device__ __forceinline__ void put_gathered(warplog_frame *frame, warplog_u32 column,
+                                             const warplog_spill *spill, gathering<Field, Source>) {
+    constexpr warplog_u32 ELEMENT_BYTES = sizeof(element_of<Field>);
+    warplog_frame_put_spill_columns(frame, column, spill);
+    warplog_u32 word = 0;
+    WARPLOG_ROLLED
+    for (warplog_u32 at = 0; at < spill->bytes;) {
+        unsigned char bytes[ELEMENT_BYTES] = {};
+        ((const Source *)spill->data)->copy(bytes, at / ELEMENT_BYTES);
+#pragma unroll
+        for (warplog_u32 i = 0; i < ELEMENT_BYTES; ++i) {
+            word |= (warplog_u32)bytes[i] << at % 4 * 8;
+            at += 1;
+            if (at % 4 && at < spill->bytes) continue;
+            warplog_frame_put(frame, frame->spill_word++, word);
+            word = 0;
+        }
+    }
+}
+
+WARPLOG_DETAIL_PURE bool has_long_double(const warplog_type *type) {
+    bool found = warplog_kind_is_floating(type->kind) && type->size_bytes == 16 * type->components;
+    for (warplog_u32 i = 0; i < type->member_count; ++i)
+        found = found || has_long_double(type->members[i].type);
+    return found;
 }
 
 // One field on its way into a frame. `Frame` is a warplog_frame, or a type with puts of its own.
@@ -113,9 +157,8 @@ struct field_writer {
     static constexpr bool counted = warplog_field_has_run_time_count(&field_of<T>::value);
     static constexpr warplog_u32 columns = warplog_field_columns(&field_of<T>::value);
     static constexpr warplog_u32 step_bytes = warplog_field_step_bytes(&field_of<T>::value);
-    static constexpr warplog_u32 steps = shape<T>::extent;
-    static_assert(!same<typename bare<typename shape<T>::scalar>::type, long double>,
-                  "device code has no long double: log a double");
+    static constexpr warplog_u32 steps = field_of<T>::value.extent[0];
+    static constexpr bool lacks_type = has_long_double(field_of<T>::value.type);
 
     const void *data;
     warplog_spill spill;
@@ -130,7 +173,14 @@ struct field_writer {
 
     template <class Frame>
     __device__ __forceinline__ void put(Frame *frame, warplog_u32 *column) const {
-        if constexpr (spilled)
+#ifdef __CUDA_ARCH__
+        if constexpr (lacks_type) warplog_cannot_log_long_double_in_device_code_so_log_a_double();
+#endif
+        if constexpr (is_gathered<T>)
+            put_gathered(frame, *column, &spill, T{});
+        else if constexpr (spilled && is_tile<unwrap<T>>)
+            put_tile<T>(frame, *column, &spill);
+        else if constexpr (spilled)
             warplog_frame_put_spill(frame, *column, &spill);
         else
             put_in_columns<T>(frame, *column, data);
@@ -201,47 +251,63 @@ template <class Compiled, class... Holder>
 __device__ __forceinline__ void write_from_first_lane(warplog_u64 time_ns,
                                                       const Holder &...holders) {
     const warplog_ring_site site = ring_site<Compiled>();
-    warplog_u32 spill_words = 0, lanes = __activemask();
-    if (!(lanes & warplog_lanes_below()))
+    warplog_u32 spill_words = 0, active = __activemask();
+    if (!(active & warplog_lanes_below()))
         lone_writer{&warplog_detail_ring, &site, time_ns, &spill_words,
                     field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
-    warplog_join_lanes(warplog_own_set(lanes));
+    warplog_join_lanes(warplog_own_set(active));
 }
 
 #endif
 
+struct occasion {
+    warplog_u64 time_ns;  // of a span's end
+    const char *function; // for a site whose description has none
+};
+
 template <class Site, class... Holder>
-WARPLOG_DETAIL_INLINE void emit([[maybe_unused]] warplog_u64 time_ns, const Holder &...holders) {
+WARPLOG_DETAIL_INLINE void write([[maybe_unused]] occasion when, const Holder &...holders) {
     using description = described<Site, typename Holder::type...>;
 #ifdef __CUDA_ARCH__
     if constexpr ((description::site.flags & WARPLOG_SITE_SPAN) != 0)
-        write_from_first_lane<compiled<description>>(time_ns, holders...);
+        write_from_first_lane<compiled<description>>(when.time_ns, holders...);
     else
         write_from_warp<compiled<description>>(holders...);
 #else
     static void *prepared;
-    const warplog_argument arguments[] = {holders.argument()..., {nullptr, time_ns}};
-    warplog_detail_write(&description::site, description::text.arguments, &prepared, arguments);
+    const warplog_argument arguments[] = {holders.argument()..., {nullptr, when.time_ns}};
+    const warplog_site *site = &description::site;
+    warplog_site named = description::site;
+    named.function = when.function;
+    warplog_detail_write(when.function ? &named : site, description::text.arguments, &prepared,
+                         arguments);
 #endif
 }
 
-template <int... I>
-struct indices {};
-template <int N, int... I>
-struct count_to : count_to<N - 1, N - 1, I...> {};
-template <int... I>
-struct count_to<0, I...> : indices<I...> {};
-
-template <class Site, int... I, class... T>
-WARPLOG_DETAIL_INLINE void emit_printed(indices<I...>, T... values) {
-    emit<Site>(0, capture_printed<Site, I>(values...)...);
+template <class Site, class... Holder>
+WARPLOG_DETAIL_INLINE auto emit([[maybe_unused]] occasion when,
+                                [[maybe_unused]] const Holder &...holders) {
+    constexpr objection found = first_objection(fault_of<typename Holder::type>...);
+    if constexpr (found.fault == NO_FAULT) detail::write<Site>(when, holders...);
+    return verdict<found.fault, (int)sizeof...(Holder) - found.value>{};
 }
 
+template <class Site, int... I, class... T>
+WARPLOG_DETAIL_INLINE void emit_printed(occasion when, indices<I...>, T... values) {
+    detail::write<Site>(when, capture_printed<Site, I>(values...)...);
+}
+
+// A pack, or a template's commas, make the values differ from the preprocessor's arguments.
 template <class Site, class... T>
-WARPLOG_DETAIL_INLINE void emit_printf(int, T... values) {
-    constexpr bool fits = format_fits(Site::describe().site.message, printed_as<T>::value...);
-    static_assert(fits, "WARPLOG_PRINTF: the format does not fit its values");
-    emit_printed<Site>(count_to<sizeof...(T)>{}, values...);
+WARPLOG_DETAIL_INLINE auto emit_printf([[maybe_unused]] occasion when,
+                                       [[maybe_unused]] T... values) {
+    constexpr objection found =
+        check_format(Site::describe().site.message, printed_as<T>::value...);
+    constexpr bool are_named = Site::describe().name_count == sizeof...(T);
+    constexpr int id = are_named ? (int)sizeof...(T) - found.value : 0;
+    if constexpr (found.fault == NO_FAULT && Site::describe().site.message != nullptr)
+        emit_printed<Site>(when, count_to<sizeof...(T)>{}, values...);
+    return verdict<found.fault, id>{};
 }
 
 } // namespace detail
@@ -258,13 +324,31 @@ WARPLOG_DETAIL_INLINE void emit_printf(int, T... values) {
 #define WARPLOG_DETAIL_PASS(id, form, name, type, value, count) , value
 #define WARPLOG_DETAIL_NAME(id, form, name, type, value, count) name "\0"
 
+// A constant of the enclosing function, for the site's type. Inside that, `__func__` would be the
+// wrong one, and what is not constant would draw errors of its own.
+#ifdef WARPLOG_DETAIL_CLANG_OPENMP
+#define WARPLOG_DETAIL_KEEP(name, text)
+#define WARPLOG_DETAIL_KEPT(name, text) (text)
+#define WARPLOG_DETAIL_OCCASION(time_ns) \
+    ::warplog::detail::occasion {        \
+        time_ns, __PRETTY_FUNCTION__     \
+    }
+#else
+#define WARPLOG_DETAIL_KEEP(name, text) [[maybe_unused]] constexpr const char *name = text;
+#define WARPLOG_DETAIL_KEPT(name, text) name
+#define WARPLOG_DETAIL_OCCASION(time_ns) \
+    ::warplog::detail::occasion {        \
+        time_ns, nullptr                 \
+    }
+#endif
+
 // g++ lists typedefs among a function's template arguments, but not where it names a local type.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
 #define WARPLOG_DETAIL_FIND_SIGNATURE
 #define WARPLOG_DETAIL_SIGNATURE ::warplog::detail::spelling<warplog_this_site>()
 #else
-#define WARPLOG_DETAIL_FIND_SIGNATURE constexpr const char *warplog_function = __PRETTY_FUNCTION__;
-#define WARPLOG_DETAIL_SIGNATURE warplog_function
+#define WARPLOG_DETAIL_FIND_SIGNATURE WARPLOG_DETAIL_KEEP(warplog_function, __PRETTY_FUNCTION__)
+#define WARPLOG_DETAIL_SIGNATURE WARPLOG_DETAIL_KEPT(warplog_function, "")
 #endif
 
 #define WARPLOG_DETAIL_SITE_TYPE(level, flags, event, message, text, ...)                       \
@@ -274,19 +358,60 @@ WARPLOG_DETAIL_INLINE void emit_printf(int, T... values) {
             return {{event, WARPLOG_DETAIL_FILE(flags), message, WARPLOG_DETAIL_LINE(flags),    \
                      level, WARPLOG_DETAIL_FLAGS(flags), 0, nullptr, WARPLOG_DETAIL_SIGNATURE}, \
                     text,                                                                       \
-                    "" WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_NAME, __VA_ARGS__)};                  \
+                    "" WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_NAME, __VA_ARGS__),                   \
+                    WARPLOG_DETAIL_COUNT(__VA_ARGS__) - 1};                                     \
         }                                                                                       \
     };
 
-#define WARPLOG_DETAIL_EMIT_AT(time_ns, level, flags, event, text, ...)  \
-    WARPLOG_DETAIL_SITE_TYPE(level, flags, event, "", text, __VA_ARGS__) \
-    ::warplog::detail::emit<warplog_this_site>(                          \
-        time_ns WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));
+// The call's type says what is wrong with which value. So the error is raised here, where the
+// value's text is known, and comes with no trail of templates.
+#define WARPLOG_DETAIL_REFUSE(fault, id, error) \
+    static_assert(!decltype(warplog_verdict)::finds(::warplog::detail::fault, id), error);
+#define WARPLOG_DETAIL_REFUSE_VALUE(id, form, name, type, value, count)    \
+    WARPLOG_DETAIL_REFUSE(HAS_NO_ROW, id, WARPLOG_DETAIL_NO_ROW(#value))   \
+    WARPLOG_DETAIL_REFUSE(HAS_NO_SIZE, id, WARPLOG_DETAIL_NO_SIZE(#value)) \
+    WARPLOG_DETAIL_REFUSE(IS_TOO_DEEP, id, WARPLOG_DETAIL_TOO_DEEP(#value))
+#define WARPLOG_DETAIL_REFUSE_PRINTED(id, form, name, type, value, count) \
+    WARPLOG_DETAIL_REFUSE_PRINTED_AS(id, "the argument " #value)
+#define WARPLOG_DETAIL_REFUSE_PRINTED_AS(id, what)                                               \
+    WARPLOG_DETAIL_REFUSE(DOES_NOT_FIT, id,                                                      \
+                          "WARPLOG_PRINTF: " what " does not fit its conversion: change that, "  \
+                          "or cast the value")                                                   \
+    WARPLOG_DETAIL_REFUSE(IS_LEFT_OVER, id,                                                      \
+                          "WARPLOG_PRINTF: " what " does not fit: the format has no conversion " \
+                          "left for it")
 
-#define WARPLOG_DETAIL_EMIT_PRINTF(text, ...)                                        \
-    WARPLOG_DETAIL_SITE_TYPE(WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, "printf",      \
-                             "" WARPLOG_DETAIL_HEAD(__VA_ARGS__), text, __VA_ARGS__) \
-    ::warplog::detail::emit_printf<warplog_this_site>(                               \
-        0 WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_PASS, __VA_ARGS__));
+#define WARPLOG_DETAIL_EMIT_AT(time_ns, level, flags, event, text, ...)                          \
+    static_assert(::warplog::detail::may_be_constant<decltype((event))>,                         \
+                  WARPLOG_DETAIL_NO_LITERAL_EVENT(event));                                       \
+    WARPLOG_DETAIL_KEEP(warplog_event, event)                                                    \
+    WARPLOG_DETAIL_SITE_TYPE(level, flags, WARPLOG_DETAIL_KEPT(warplog_event, event), "", text,  \
+                             __VA_ARGS__)                                                        \
+    [[maybe_unused]] const auto warplog_verdict = ::warplog::detail::emit<warplog_this_site>(    \
+        WARPLOG_DETAIL_OCCASION(time_ns) WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__)); \
+    WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_REFUSE_VALUE, __VA_ARGS__)
+
+#define WARPLOG_DETAIL_IS_LITERAL(x) ::warplog::detail::spells_literal(WARPLOG_DETAIL_QUOTE(x))
+#define WARPLOG_DETAIL_TAKE_FORMAT(x)                                                 \
+    static_assert(WARPLOG_DETAIL_IS_LITERAL(x), WARPLOG_DETAIL_NO_LITERAL_FORMAT(x)); \
+    WARPLOG_DETAIL_KEEP(warplog_format_text, WARPLOG_DETAIL_IS_LITERAL(x) ? x : nullptr)
+
+#define WARPLOG_DETAIL_EMIT_PRINTF(text, ...)                                                  \
+    WARPLOG_DETAIL_TAKE_FORMAT(WARPLOG_DETAIL_HEAD(__VA_ARGS__))                               \
+    WARPLOG_DETAIL_SITE_TYPE(                                                                  \
+        WARPLOG_LEVEL_INFO, WARPLOG_SITE_PRINTF, "printf",                                     \
+        WARPLOG_DETAIL_KEPT(warplog_format_text, WARPLOG_DETAIL_HEAD(__VA_ARGS__)), text,      \
+        __VA_ARGS__)                                                                           \
+    [[maybe_unused]] const auto warplog_verdict =                                              \
+        ::warplog::detail::emit_printf<warplog_this_site>(                                     \
+            WARPLOG_DETAIL_OCCASION(0) WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_PASS, __VA_ARGS__)); \
+    WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_REFUSE_PRINTED, __VA_ARGS__)                            \
+    WARPLOG_DETAIL_REFUSE_PRINTED_AS(0, "a value")                                             \
+    WARPLOG_DETAIL_REFUSE(                                                                     \
+        LACKS_VALUE, 0,                                                                        \
+        "WARPLOG_PRINTF: the format does not fit: it has more conversions than values")        \
+    WARPLOG_DETAIL_REFUSE(HAS_UNKNOWN_CONVERSION, 0,                                           \
+                          "WARPLOG_PRINTF: the format does not fit: it has an unknown "        \
+                          "conversion, or %n, %m, %lc or %ls")
 
 #endif

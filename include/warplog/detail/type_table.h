@@ -123,9 +123,11 @@ __extension__ typedef long double _Complex warplog_complex_long_double;
     X(fp8_##form, __nv_fp8_##form, "fp8_" #form, WARPLOG_KIND_FP8_##kind, 1)       \
     X(fp8x2_##form, __nv_fp8x2_##form, "fp8x2_" #form, WARPLOG_KIND_FP8_##kind, 2) \
     X(fp8x4_##form, __nv_fp8x4_##form, "fp8x4_" #form, WARPLOG_KIND_FP8_##kind, 4)
+#define WARPLOG_DETAIL_FP4_ROW(X) X(fp4_e2m1, __nv_fp4_e2m1, "fp4_e2m1", WARPLOG_KIND_FP4_E2M1, 1)
 #else
 #define WARPLOG_DETAIL_RAW(type) type##_raw
 #define WARPLOG_DETAIL_FP8_ROWS(X, form, kind)
+#define WARPLOG_DETAIL_FP4_ROW(X)
 #endif
 #define WARPLOG_DETAIL_NARROW_ROWS(X)                                                       \
     X(half, WARPLOG_DETAIL_RAW(__half), "half", WARPLOG_KIND_FLOAT, 1)                      \
@@ -134,7 +136,8 @@ __extension__ typedef long double _Complex warplog_complex_long_double;
     X(bfloat162, WARPLOG_DETAIL_RAW(__nv_bfloat162), "bfloat162", WARPLOG_KIND_BFLOAT16, 2) \
     WARPLOG_DETAIL_FP8_ROWS(X, e4m3, E4M3)                                                  \
     WARPLOG_DETAIL_FP8_ROWS(X, e5m2, E5M2)                                                  \
-    WARPLOG_DETAIL_FP8_ROWS(X, e8m0, E8M0)
+    WARPLOG_DETAIL_FP8_ROWS(X, e8m0, E8M0)                                                  \
+    WARPLOG_DETAIL_FP4_ROW(X)
 
 #else
 #define WARPLOG_DETAIL_VECTOR_ROWS(X)
@@ -146,8 +149,24 @@ __extension__ typedef long double _Complex warplog_complex_long_double;
     WARPLOG_DETAIL_WIDE_ROWS(X) WARPLOG_DETAIL_VECTOR_ROWS(X) WARPLOG_DETAIL_NARROW_ROWS(X)
 #define WARPLOG_DETAIL_TYPE_TABLE(X) WARPLOG_DETAIL_DEVICE_ROWS(X) WARPLOG_DETAIL_HOST_ROWS(X)
 
-#define WARPLOG_DETAIL_UNLOGGABLE                                                            \
-    "warplog cannot log this type: describe a struct with WARPLOG_DESCRIBE and log it with " \
+// The errors for what cannot be logged. `what` is its text.
+#ifdef __cplusplus
+#define WARPLOG_DETAIL_NO_ROW(what)                                                            \
+    "warplog cannot log " what ": describe a struct with WARPLOG_DESCRIBE, or log its parts, " \
+    "or its elements with WARPLOG_ARRAY(pointer, count)"
+#else
+#define WARPLOG_DETAIL_NO_ROW(what)                                                         \
+    "warplog cannot log " what ": describe a struct with WARPLOG_DESCRIBE and log it with " \
     "WARPLOG_STRUCT, or log its parts"
+#endif
+#define WARPLOG_DETAIL_NO_MEMBER_ROW(what)                                                       \
+    "warplog cannot log the member " what ": describe a struct with WARPLOG_DESCRIBE, or leave " \
+    "the member out and log it apart"
+#define WARPLOG_DETAIL_NO_SIZE(what) \
+    "warplog cannot log " what       \
+    ", an array of no fixed size: log it with WARPLOG_ARRAY(pointer, count)"
+#define WARPLOG_DETAIL_TOO_DEEP(what)                                                             \
+    "warplog cannot log " what ": it takes arrays of up to 4 dimensions, so log a slice, or use " \
+    "WARPLOG_ARRAY"
 
 #endif

@@ -37,8 +37,6 @@ template <class A, class B>
 constexpr bool same = false;
 template <class A>
 constexpr bool same<A, A> = true;
-template <class T>
-constexpr bool never = false;
 
 // Lets argument-dependent lookup find a struct's description in the struct's own namespace.
 template <class T>
@@ -90,12 +88,25 @@ struct traits<T, true> {
     static constexpr size align = 0, bytes = 0, element_bytes = 0, elements = 0;
 };
 
-// A row's sizes are taken only when it is used, since its type may be incomplete until then.
-template <class T, class = void>
-struct row {
-    static_assert(never<T>, WARPLOG_DETAIL_UNLOGGABLE);
+// For unevaluated operands.
+template <class T>
+WARPLOG_HOST_DEVICE T value_of();
+
+struct no_row {
     static constexpr warplog_type value = {"", WARPLOG_KIND_ABSENT, 1, 1, 1, 0, nullptr};
 };
+
+// A type that is in no table is tried as each of these in turn, from the last.
+template <class T, class = void>
+struct pair_row : no_row {};
+template <class T, class = void>
+struct complex_row : pair_row<T> {};
+template <class T, class = void>
+struct described_row : complex_row<T> {};
+
+// A row's sizes are taken only when it is used, since its type may be incomplete until then.
+template <class T, class = void>
+struct row : described_row<T> {};
 
 #define WARPLOG_DETAIL_ROW_SPECIALISATION(id, T, name, kind, components)                  \
     template <>                                                                           \
@@ -139,12 +150,12 @@ struct row<__nv_bfloat162_raw> : row<__nv_bfloat162> {};
 template <class T>
 struct row<T, typename only_if<__is_enum(T)>::type> : row<__underlying_type(T)> {};
 template <class T>
-struct row<T, decltype((void)warplog_description_of(tag<T>{}))>
+struct described_row<T, decltype((void)warplog_description_of(tag<T>{}))>
     : decltype(warplog_description_of(tag<T>{})) {};
 
 // The complex numbers of the standard library, Thrust, libcu++ and PyTorch.
 template <class T>
-struct row<T, typename only_if<sizeof(T) == 2 * sizeof(((const T *)0)->imag())>::type> {
+struct complex_row<T, typename only_if<sizeof(T) == 2 * sizeof(((const T *)0)->imag())>::type> {
     using part = typename T::value_type;
     static constexpr warplog_type value = {sizeof(part) == 2   ? "complex half"
                                            : sizeof(part) == 4 ? "complex float"
@@ -159,24 +170,61 @@ struct row<T, typename only_if<sizeof(T) == 2 * sizeof(((const T *)0)->imag())>:
 };
 
 template <class T>
+constexpr bool has_row = row<T>::value.kind != WARPLOG_KIND_ABSENT;
+
+template <class T, bool HAS_ROW = has_row<T>>
 struct element {
     static constexpr warplog_type value = {
         row<T>::value.name,   row<T>::value.kind,       sizeof(T),
         alignof(T),           row<T>::value.components, row<T>::value.member_count,
         row<T>::value.members};
 };
+template <class T>
+struct element<T, false> : no_row {};
+
+// The same bytes as built-in arrays, without qualifiers: float[3] for std::array<float, 3>.
+template <class T, class = void>
+struct unwrapped {
+    using type = T;
+};
+template <class T>
+using unwrap = typename unwrapped<typename bare<T>::type>::type;
+template <class T, size N>
+struct unwrapped<T[N]> {
+    using type = unwrap<T>[N];
+};
+template <class T>
+struct unwrapped<T[]> {
+    using type = unwrap<T>[];
+};
+template <template <class, size> class Array, class T, size N>
+struct unwrapped<Array<T, N>, typename only_if<sizeof(&Array<T, N>::fill) != 0 &&
+                                               sizeof(Array<T, N>) == N * sizeof(T) &&
+                                               !has_row<Array<T, N>>>::type> : unwrapped<T[N]> {};
+
+template <class T>
+using element_of = typename shape<unwrap<T>>::scalar;
 
 template <class T>
 struct field_of {
-    using second = shape<typename shape<T>::inner>;
+    using first = shape<unwrap<T>>;
+    using second = shape<typename first::inner>;
     using third = shape<typename second::inner>;
-    static_assert(shape<T>::rank <= WARPLOG_MAX_RANK, "warplog takes arrays of up to 4 dimensions");
     static constexpr warplog_field value = {
         "",
-        &element<typename bare<typename shape<T>::scalar>::type>::value,
+        &element<typename first::scalar>::value,
         0,
-        shape<T>::rank,
-        {shape<T>::extent, second::extent, third::extent, shape<typename third::inner>::extent}};
+        first::rank,
+        {first::extent, second::extent, third::extent, shape<typename third::inner>::extent}};
+};
+
+// Whether a T's bytes can be stored as they are.
+template <class T>
+constexpr bool is_storable = has_row<element_of<T>> &&shape<unwrap<T>>::rank <= WARPLOG_MAX_RANK;
+
+template <class T>
+struct checked_field_of : field_of<T> {
+    static_assert(is_storable<T>, WARPLOG_DETAIL_NO_ROW("this type"));
 };
 
 WARPLOG_DETAIL_PURE warplog_field placed(warplog_field field, const char *name,
@@ -185,6 +233,18 @@ WARPLOG_DETAIL_PURE warplog_field placed(warplog_field field, const char *name,
     field.offset_bytes = offset;
     return field;
 }
+
+// The pairs of the standard library, libcu++ and Thrust.
+template <class T>
+struct pair_row<T, typename only_if<is_storable<typename T::first_type> &&
+                                    is_storable<typename T::second_type> &&
+                                    same<decltype(T::first), typename T::first_type> &&
+                                    same<decltype(T::second), typename T::second_type>>::type> {
+    static constexpr warplog_field members[] = {
+        placed(field_of<decltype(T::first)>::value, "first", WARPLOG_DETAIL_OFFSET(T, first)),
+        placed(field_of<decltype(T::second)>::value, "second", WARPLOG_DETAIL_OFFSET(T, second))};
+    static constexpr warplog_type value = {"pair", WARPLOG_KIND_STRUCT, 0, 0, 1, 2, members};
+};
 
 } // namespace detail
 } // namespace warplog
@@ -200,25 +260,42 @@ WARPLOG_DETAIL_PURE warplog_field placed(warplog_field field, const char *name,
 #define WARPLOG_DETAIL_ISARRAY(...) (::warplog::detail::shape<__VA_ARGS__>::rank > 0)
 #define WARPLOG_DETAIL_ISUNSPEC(...) \
     (::warplog::detail::same<WARPLOG_DETAIL_BARE(__VA_ARGS__), void>)
-#define WARPLOG_DETAIL_DESCRIPTOR(...) (&::warplog::detail::field_of<__VA_ARGS__>::value)
+#define WARPLOG_DETAIL_DESCRIPTOR(...) (&::warplog::detail::checked_field_of<__VA_ARGS__>::value)
 #define WARPLOG_DETAIL_STRUCT_DESCRIPTOR WARPLOG_DETAIL_DESCRIPTOR
 
-#define WARPLOG_DETAIL_MEMBER(owner, id, x) \
-    WARPLOG_DETAIL_CALL_ON(WARPLOG_DETAIL_MEMBER_OF, owner, WARPLOG_DETAIL_PARTS(#x, x))
-#define WARPLOG_DETAIL_MEMBER_OF(owner, form, name, type, member, count)                         \
-    ::warplog::detail::placed(::warplog::detail::field_of<decltype(owner::member)>::value, name, \
-                              WARPLOG_DETAIL_OFFSET(owner, member)),
+#define WARPLOG_DETAIL_MEMBER(macro, id, x) \
+    WARPLOG_DETAIL_CALL_ON(macro, WARPLOG_DETAIL_PARTS(#x, x))
+#define WARPLOG_DETAIL_MEMBER_CHECK(form, name, type, member, count)               \
+    static_assert(::warplog::detail::is_storable<decltype(warplog_owner::member)>, \
+                  WARPLOG_DETAIL_NO_MEMBER_ROW(#member));
+#define WARPLOG_DETAIL_MEMBER_FIELD(form, name, type, member, count)                               \
+    ::warplog::detail::placed(::warplog::detail::field_of<decltype(warplog_owner::member)>::value, \
+                              name, WARPLOG_DETAIL_OFFSET(warplog_owner, member)),
+
+// `owner` names a type or a template. Either way, `owner(value)` has the value's own type only if
+// that is `owner`, or an instance of it, whatever the template's parameters are.
 #define WARPLOG_DETAIL_DESCRIBE(owner, ...)                                                  \
     extern "C++" {                                                                           \
+    template <class warplog_owner>                                                           \
     struct warplog_described_##owner {                                                       \
-        static constexpr warplog_field warplog_members[] = {                                 \
-            WARPLOG_DETAIL_EACH_WITH(WARPLOG_DETAIL_MEMBER, owner, ~, __VA_ARGS__)};         \
+        WARPLOG_DETAIL_EACH_WITH(WARPLOG_DETAIL_MEMBER, WARPLOG_DETAIL_MEMBER_CHECK, ~,      \
+                                 __VA_ARGS__)                                                \
+        static constexpr warplog_field warplog_members[] = {WARPLOG_DETAIL_EACH_WITH(        \
+            WARPLOG_DETAIL_MEMBER, WARPLOG_DETAIL_MEMBER_FIELD, ~, __VA_ARGS__)};            \
         static constexpr warplog_type value = {                                              \
             #owner,         WARPLOG_KIND_STRUCT, 0, 0, 1, WARPLOG_DETAIL_COUNT(__VA_ARGS__), \
             warplog_members};                                                                \
     };                                                                                       \
-    [[maybe_unused]] WARPLOG_DETAIL_PURE warplog_described_##owner                           \
-    warplog_description_of(::warplog::detail::tag<owner>) {                                  \
+    template <class warplog_owner, class = warplog_owner>                                    \
+    struct warplog_describes_##owner {};                                                     \
+    template <class warplog_owner>                                                           \
+    struct warplog_describes_##owner<                                                        \
+        warplog_owner, decltype(owner(::warplog::detail::value_of<warplog_owner>()))> {      \
+        using type = warplog_described_##owner<warplog_owner>;                               \
+    };                                                                                       \
+    template <class warplog_owner>                                                           \
+    WARPLOG_HOST_DEVICE typename warplog_describes_##owner<warplog_owner>::type              \
+    warplog_description_of(::warplog::detail::tag<warplog_owner>) {                          \
         return {};                                                                           \
     }                                                                                        \
     }                                                                                        \
