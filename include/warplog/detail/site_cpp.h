@@ -252,10 +252,14 @@ __device__ __forceinline__ void write_from_first_lane(warplog_u64 time_ns,
                                                       const Holder &...holders) {
     const warplog_ring_site site = ring_site<Compiled>();
     warplog_u32 spill_words = 0, active = __activemask();
+    // No lane returns here. While one lane waits, the others go on to the join, which orders lanes
+    // but leaves them apart, and each part would write the next span. The end of a branch around it
+    // all makes them one warp again.
+    if (!(active & warplog_own_lane())) return;
     if (!(active & warplog_lanes_below()))
         lone_writer{&warplog_detail_ring, &site, time_ns, &spill_words,
                     field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
-    warplog_join_lanes(warplog_own_set(active));
+    if (active & ~__activemask()) warplog_join_lanes(warplog_own_set(active));
 }
 
 #endif

@@ -35,13 +35,17 @@ WARPLOG_DETAIL_SPAN_STEP warplog_u64 warplog_span_clock(void) {
 
 #if defined(__CUDA_ARCH__) && !defined(WARPLOG_DISABLE)
 
-// The timer is read outside the stretch that the cycles count.
-WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_first_mark(void) {
-    return {warplog_now_ns(), warplog_span_clock()};
+// Even for a span that no log takes, since a test between two readings would count as its time.
+WARPLOG_DETAIL_SPAN_STEP warplog_u64 warplog_span_reading(int) {
+    return WARPLOG_MIN_LEVEL > WARPLOG_LEVEL_INFO ? 0 : warplog_span_clock();
 }
 
-WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_last_mark(void) {
-    warplog_u64 clock = warplog_span_clock();
+// The timer is read outside the stretch that the cycles count.
+WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_begin(int is_taken) {
+    return {is_taken ? warplog_now_ns() : 0, warplog_span_reading(is_taken)};
+}
+
+WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_mark_at(warplog_u64 clock) {
     return {warplog_now_ns(), clock};
 }
 
@@ -67,13 +71,18 @@ WARPLOG_DETAIL_SPAN_STEP warplog_u32 warplog_span_sm(void) {
 
 #else
 
-WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_first_mark(void) {
-    warplog_u64 now_ns = warplog_span_clock();
-    warplog_span_mark mark = {now_ns, now_ns};
+WARPLOG_DETAIL_SPAN_STEP warplog_u64 warplog_span_reading(int is_taken) {
+    return is_taken ? warplog_span_clock() : 0;
+}
+
+WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_mark_at(warplog_u64 clock) {
+    warplog_span_mark mark = {clock, clock};
     return mark;
 }
 
-#define warplog_span_last_mark warplog_span_first_mark
+WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_begin(int is_taken) {
+    return warplog_span_mark_at(warplog_span_reading(is_taken));
+}
 
 #define WARPLOG_DETAIL_SPAN_TEXT ","
 #define WARPLOG_DETAIL_SPAN_FIELDS(began, ended) \
@@ -84,9 +93,8 @@ WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_first_mark(void) {
 
 #endif
 
-WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_begin(int is_taken) {
-    warplog_span_mark untaken = {0, 0};
-    return is_taken ? warplog_span_first_mark() : untaken;
+WARPLOG_DETAIL_SPAN_STEP warplog_span_mark warplog_span_last_mark(void) {
+    return warplog_span_mark_at(warplog_span_clock());
 }
 
 WARPLOG_DETAIL_SPAN_STEP warplog_span_sum warplog_span_sum_begin(int is_taken) {
@@ -96,23 +104,23 @@ WARPLOG_DETAIL_SPAN_STEP warplog_span_sum warplog_span_sum_begin(int is_taken) {
 }
 
 WARPLOG_DETAIL_SPAN_STEP void warplog_span_lap_begin(warplog_span_sum *sum) {
-    if (sum->began.time_ns) sum->lap_began = warplog_span_clock();
+    sum->lap_began = warplog_span_reading(sum->began.time_ns != 0);
 }
 
 WARPLOG_DETAIL_SPAN_STEP void warplog_span_lap_end(warplog_span_sum *sum) {
-    if (!sum->began.time_ns) return;
-    sum->total += warplog_span_clock() - sum->lap_began;
+    sum->total += warplog_span_reading(sum->began.time_ns != 0) - sum->lap_began;
     sum->count += 1;
 }
 
 #define WARPLOG_DETAIL_SPANS_ARE_TAKEN WARPLOG_DETAIL_ENABLED(WARPLOG_LEVEL_INFO)
-#define WARPLOG_DETAIL_SPAN_OF(name) WARPLOG_DETAIL_JOIN(warplog_span_named_, name)
-#define WARPLOG_DETAIL_SUM_OF(name) WARPLOG_DETAIL_JOIN(warplog_span_sum_named_, name)
+#define WARPLOG_DETAIL_SPAN_OF(name) WARPLOG_DETAIL_JOIN(warplog_span_with_bare_name_, name)
+#define WARPLOG_DETAIL_SUM_OF(name) WARPLOG_DETAIL_JOIN(warplog_span_sum_with_bare_name_, name)
 
 // `kind` is SPAN or SUM. The arguments are the span's name, and then the user's values.
 #define WARPLOG_DETAIL_SPAN_RECORD(kind, state, began_ns, flags, text, ...)                  \
+    const warplog_u64 warplog_clock = warplog_span_reading(began_ns != 0);                   \
     if (began_ns) {                                                                          \
-        const warplog_span_mark warplog_ended = warplog_span_last_mark();                    \
+        const warplog_span_mark warplog_ended = warplog_span_mark_at(warplog_clock);         \
         if (WARPLOG_DETAIL_SPANS_ARE_TAKEN) {                                                \
             WARPLOG_DETAIL_SPAN_EMIT(warplog_ended.time_ns, WARPLOG_LEVEL_INFO, flags,       \
                                      WARPLOG_DETAIL_QUOTE(WARPLOG_DETAIL_HEAD(__VA_ARGS__)), \
