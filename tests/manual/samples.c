@@ -22,8 +22,17 @@ static void the_logging_page_scopes_its_launches(void **state) {
                     "dt is 0.50\n");
 }
 
+static void the_spans_page_times_each_warp(void **state) {
+    (void)state;
+    run_sample("spans_1_gpu");
+    const char *stats = shell("logdump stats run.wlog").out;
+    assert_contains(stats, "tile: 40960 records\n  40960 spans: total");
+    assert_contains(stats, "40960 spans summing 1310720");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(the_readme_finds_its_infinity),
+                                       scratch_test(the_spans_page_times_each_warp),
                                        scratch_test(the_logging_page_scopes_its_launches)};
     return has_gpu() ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_SKIPPED;
 }
