@@ -21,6 +21,7 @@ enum {
     LINE_RECORDS = 1 << 24,
     SAMPLE_RECORDS = 1 << 20,
     CHECKED_RECORDS = 10000,
+    JOBS = 200000,
     SCAN_TARGET = 50
 };
 
@@ -91,14 +92,14 @@ static void write_text(FILE *to, int i, double x, double y) {
 static void write_json(FILE *to, int i, double x, double y) {
     fprintf(to,
             "{\"time_ns\":%d,\"level\":\"info\",\"event\":\"step\",\"file\":\"step.cu\",\"line\":5,"
-            "\"rank\":0,"
+            "\"function\":null,\"rank\":0,"
             "\"device\":%d,\"launch\":%d,\"block\":[%d,%d,%d],\"thread\":[%d,%d,%d],\"fields\":{"
             "\"i\":%d,\"x\":%.9g,\"y\":%.9g}}\n",
             i / 32 * 10, 0, 1, i / 256, 0, 0, i % 256, 0, 0, i, x, y);
 }
 
 static void write_csv(FILE *to, int i, double x, double y) {
-    fprintf(to, "%d,info,step,step.cu,5,0,%d,%d,,%d,%d,%d,%d,%d,%d,,,%d,%.9g,%.9g\n", i / 32 * 10,
+    fprintf(to, "%d,info,step,step.cu,5,,0,%d,%d,,%d,%d,%d,%d,%d,%d,,,%d,%.9g,%.9g\n", i / 32 * 10,
             0, 1, i / 256, 0, 0, i % 256, 0, 0, i, x, y);
 }
 
@@ -218,6 +219,53 @@ static void time_answers(unsigned cores) {
         1e3 * run_expecting(range, cores, " i=%" PRIu64 " ", 32 * middle).wall_s, "", 0);
 }
 
+// ---- Scopes on many streams ----
+
+typedef enum stream_use { IN_TURN, ALL_AT_ONCE, IN_ONE_EPOCH } stream_use;
+
+// Streams take jobs in turn. A job is a scope around a kernel, which writes one record.
+static void write_jobs(uint64_t streams, stream_use use) {
+    sample_log *log = sample_open(log_path, NULL, 0);
+    uint64_t launch = 0;
+    for (uint64_t i = 0; i < streams && use == IN_ONE_EPOCH; ++i)
+        sample_note(log, (log_note){WARPLOG_NOTE_SCOPE_BEGIN, .stream = i, .name = "epoch",
+                                    .launch = ++launch});
+    for (uint64_t job = 0; job < JOBS; ++job) {
+        int64_t third_ns = use == ALL_AT_ONCE ? 1000000 : 10;
+        int64_t begin_ns = 3 * third_ns * (int64_t)(use == ALL_AT_ONCE ? job / streams : job) +
+                           (int64_t)((float)third_ns * sample_random(job, 0));
+        sample_note(log, (log_note){WARPLOG_NOTE_SCOPE_BEGIN, .time_ns = begin_ns,
+                                    .number = (int64_t)job, .stream = job % streams, .name = "job",
+                                    .launch = ++launch});
+        sample_add_words(log, &sample_step_site,
+                         (sample_origin){.time_ns = begin_ns + third_ns, .launch = ++launch},
+                         (uint32_t[3]){(uint32_t)job}, 3);
+        sample_note(log, (log_note){WARPLOG_NOTE_SCOPE_END, .time_ns = begin_ns + 2 * third_ns,
+                                    .stream = job % streams, .launch = ++launch});
+    }
+    sample_close(log);
+}
+
+static double rate_of_jobs(uint64_t streams, stream_use use) {
+    write_jobs(streams, use);
+    // A stream that idles in its epoch could have run the kernel too.
+    run_expecting("cat --where 'i == 77777'", 1,
+                  use == IN_ONE_EPOCH ? "[epoch=0 scope unknown]" : "[job=77777]");
+    return JOBS * 1e-6 / run("cat", 1, NULL).cpu_s;
+}
+
+static void time_streams(void) {
+    static const char *const uses[] = {"in turn", "all at once", "in one epoch"};
+    for (stream_use use = IN_TURN; use <= IN_ONE_EPOCH; ++use) {
+        double few = rate_of_jobs(16, use);
+        for (uint64_t streams = 256; streams <= 4096; streams *= 16) {
+            char name[96];
+            snprintf(name, sizeof name, "cat, %" PRIu64 " streams %s", streams, uses[use]);
+            row(name, "M/CPU s", rate_of_jobs(streams, use), "16 streams", few);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; ++i)
         if (argv[i][0] != '-') records = strtoull(argv[i], NULL, 10);
@@ -242,6 +290,7 @@ int main(int argc, char **argv) {
     time_scans(cores);
     time_lines(cores);
     time_answers(cores);
+    time_streams();
     row("peak memory of any verb", "MiB", peak_mib, "limit", 256);
     return 0;
 }

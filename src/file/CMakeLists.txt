@@ -2,7 +2,8 @@
 # are archives, so that the library and the collector each link only what they use.
 add_library(warplog-format STATIC
   format/catalog.c format/checksum.c format/chunk.c format/codec.c format/description.c
-  format/encoding.c format/notes.c format/scopes.c format/segment.c format/sites.c)
+  format/encoding.c format/notes.c format/scope_index.c format/scopes.c format/segment.c
+  format/sites.c)
 target_link_libraries(warplog-format PUBLIC warplog-base PkgConfig::WARPLOG_ZSTD m)
 
 add_library(warplog-store STATIC store/builder.c store/keep.c store/queue.c store/store.c)

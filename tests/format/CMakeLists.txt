@@ -5,7 +5,7 @@ target_link_libraries(warplog-sample-log PUBLIC warplog-store warplog)
 add_library(warplog-test-reading STATIC reading.c)
 target_link_libraries(warplog-test-reading PUBLIC warplog-sample-log warplog-test-support)
 
-foreach(name abi arrow damage golden live notes queue round_trip scale stream_scopes)
+foreach(name abi arrow damage golden live notes queue round_trip scale)
   warplog_add_test(format_${name} SOURCES ${name}.c LIBRARIES warplog-test-reading)
 endforeach()
 warplog_add_test(format_memory SOURCES memory.c

@@ -185,7 +185,10 @@ static warplog_status follow_a_live_log(void *unused, uint64_t *answer) {
     allocations_pause();
     sample_log *log = sample_open("live.wlog", NULL, 0);
     for (uint64_t turn = 0; turn < 2 && !status; ++turn) {
-        sample_note(log, (log_note){.kind = WARPLOG_NOTE_SCOPE_BEGIN, .name = "turn"});
+        // So many streams get an index.
+        for (uint64_t stream = 0; stream < 40; ++stream)
+            sample_note(log,
+                        (log_note){WARPLOG_NOTE_SCOPE_BEGIN, .stream = stream, .name = "turn"});
         sample_add_steps(log, 64 * turn, 64);
         sample_settle(log);
         allocations_resume();

@@ -4,38 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/wlog.h"
+#include "scope_index.h"
 
-#define NO_SCOPE UINT32_MAX
-
-enum { SCOPE_BYTES = 80, SPAN_STREAMS = 256 };
-
-// When some scopes could cover a record.
-typedef struct scope_span {
-    int64_t first_ns, last_ns; // of their marks
-    size_t open;
-} scope_span;
-
-static const scope_span no_span = {INT64_MAX, INT64_MIN, 0};
-
-static void span_add_mark(scope_span *span, int64_t time_ns, bool begins) {
-    if (time_ns < span->first_ns) span->first_ns = time_ns;
-    if (time_ns > span->last_ns) span->last_ns = time_ns;
-    span->open = begins ? span->open + 1 : span->open - 1;
-}
-
-static bool span_covers(const scope_span *span, int64_t time_ns) {
-    return span->first_ns <= time_ns && (time_ns <= span->last_ns || span->open);
-}
+enum { SCOPE_BYTES = 80 };
 
 // The scopes of one thread or stream, in order of beginning. They nest.
 typedef struct scope_track {
     uint32_t *items;
     size_t count, room;
     uint32_t innermost_open;
-    uint32_t stream_span; // its place in the set's
+    uint32_t stream; // its place in the set's
     int32_t device;
-    scope_span span;
+    int64_t last_ns; // of its marks
 } scope_track;
 
 static scope_track *find_or_add_track(scope_set *set, int32_t device, uint64_t owner) {
@@ -44,18 +24,11 @@ static scope_track *find_or_add_track(scope_set *set, int32_t device, uint64_t o
     set->tracks.value_bytes = sizeof(scope_track);
     scope_track *track = map_get(&set->tracks, key, sizeof key);
     if (set->tracks.count == known) return track;
-    *track = (scope_track){.innermost_open = NO_SCOPE,
-                           .stream_span = (uint32_t)(set->streams.count / SPAN_STREAMS),
-                           .device = device,
-                           .span = no_span};
+    *track = (scope_track){
+        .innermost_open = NO_SCOPE, .stream = NO_STREAM, .device = device, .last_ns = INT64_MIN};
     if (device == WARPLOG_HOST) return track;
-    bool has_span =
-        track->stream_span < set->stream_spans.count || ARRAY_ADD(&set->stream_spans, no_span);
-    return has_span && ARRAY_ADD(&set->streams, track) ? track : NULL;
-}
-
-static bool is_captured(const scope_set *set, uint32_t scope) {
-    return set->items[scope].owner & WLOG_STREAM_IS_CAPTURED;
+    track->stream = (uint32_t)set->streams.count;
+    return ARRAY_ADD(&set->streams, track) ? track : NULL;
 }
 
 warplog_status scopes_take(void *context, const log_note *note) {
@@ -71,10 +44,8 @@ warplog_status scopes_take(void *context, const log_note *note) {
     if (!begins && track->innermost_open == NO_SCOPE) return WARPLOG_OK;
     // Bisection needs marks in order, which a clock that was stepped back could upset.
     int64_t time_ns = note->time_ns + set->opened_ns;
-    if (time_ns < track->span.last_ns) time_ns = track->span.last_ns;
-    span_add_mark(&track->span, time_ns, begins);
-    if (note->device != WARPLOG_HOST)
-        span_add_mark(&set->stream_spans.items[track->stream_span], time_ns, begins);
+    if (time_ns < track->last_ns) time_ns = track->last_ns;
+    track->last_ns = time_ns;
     if (!begins) {
         scope_launches *marks = &set->launches.items[track->innermost_open];
         marks->end = note->launch;
@@ -90,7 +61,8 @@ warplog_status scopes_take(void *context, const log_note *note) {
     warplog_scope scope = {
         map_key(&set->names, name, NULL), note->number, time_ns, INT64_MAX, owner, note->device, 0};
     if (!ARRAY_ADD(set, scope) || !ARRAY_ADD(&set->parents, track->innermost_open) ||
-        !ARRAY_ADD(&set->launches, (scope_launches){note->launch, 0}) || !ARRAY_ADD(track, number))
+        !ARRAY_ADD(&set->launches, (scope_launches){note->launch, 0}) ||
+        !ARRAY_ADD(&set->stream_of, track->stream) || !ARRAY_ADD(track, number))
         return no_memory();
     set->has_captured |= is_captured(set, number);
     track->innermost_open = number;
@@ -106,22 +78,15 @@ warplog_status scopes_take(void *context, const log_note *note) {
 // Kernels that were launched by a kernel have ids from here on, in no order with the host's.
 #define FIRST_CHILD_LAUNCH (UINT64_C(1) << 47)
 
-typedef struct scope_list {
-    const warplog_scope *items[WARPLOG_MAX_SCOPES]; // innermost first
-    size_t count;
-} scope_list;
-
-// What one or more streams, of which any may be the record's, agree on.
-typedef struct agreement {
-    scope_list common;
-    bool has_stream, is_disputed;
-} agreement;
-
 typedef enum launch_order { LAUNCHED_BEFORE, LAUNCHED_WITHIN, LAUNCHED_AFTER } launch_order;
+
+static bool is_ordered(uint64_t launch) {
+    return launch && launch < FIRST_CHILD_LAUNCH;
+}
 
 // Where ids cannot tell, time alone does.
 static launch_order order_of_launch(scope_launches marks, uint64_t launch) {
-    if (!marks.begin || !launch || launch >= FIRST_CHILD_LAUNCH) return LAUNCHED_WITHIN;
+    if (!marks.begin || !is_ordered(launch)) return LAUNCHED_WITHIN;
     if (launch < marks.begin) return LAUNCHED_BEFORE;
     return marks.end && launch > marks.end ? LAUNCHED_AFTER : LAUNCHED_WITHIN;
 }
@@ -136,7 +101,7 @@ static bool has_begun(const scope_set *set, uint32_t scope, const warplog_group 
 static uint32_t innermost_at(const scope_set *set, const scope_track *track,
                              const warplog_group *group) {
     int64_t time_ns = group->time_ns;
-    if (!span_covers(&track->span, time_ns)) return NO_SCOPE;
+    if (time_ns > track->last_ns && track->innermost_open == NO_SCOPE) return NO_SCOPE;
     size_t low = 0, high = track->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -150,43 +115,97 @@ static uint32_t innermost_at(const scope_set *set, const scope_track *track,
     return i;
 }
 
-// The innermost scope of the next stream, from `*next` on, that has one open at the group's time.
-static uint32_t next_open(const scope_set *set, const warplog_group *group, size_t *next) {
-    while (*next < set->streams.count) {
-        if (*next % SPAN_STREAMS == 0 &&
-            !span_covers(&set->stream_spans.items[*next / SPAN_STREAMS], group->time_ns)) {
-            *next += SPAN_STREAMS;
-            continue;
-        }
-        const scope_track *track = set->streams.items[(*next)++];
-        if (track->device != group->batch->device) continue;
-        uint32_t innermost = innermost_at(set, track, group);
-        if (innermost != NO_SCOPE) return innermost;
+// One group's search through the streams.
+typedef struct group_search group_search;
+struct group_search {
+    stream_search streams;
+    const warplog_group *group;
+    // Turns a stream's innermost scope at the group's time into the one that counts, or NO_SCOPE.
+    uint32_t (*choose)(const group_search *search, uint32_t innermost);
+    const warplog_scope_range *range; // for choose_in_range
+    uint32_t found;
+    agreement *all;
+};
+
+static launch_order order_in(const group_search *search, uint32_t scope) {
+    return order_of_launch(search->streams.set->launches.items[scope], search->group->launch);
+}
+
+// A kernel on another branch of the graph is in the scopes around the fork.
+static uint32_t choose_in_graph(const group_search *search, uint32_t i) {
+    const scope_set *set = search->streams.set;
+    if (!is_captured(set, i)) return NO_SCOPE;
+    while (i != NO_SCOPE && order_in(search, i) != LAUNCHED_WITHIN) i = set->parents.items[i];
+    return i;
+}
+
+// A kernel that was launched before a scope began is in it only as part of a graph.
+static uint32_t choose_for_replay(const group_search *search, uint32_t i) {
+    return is_captured(search->streams.set, i) || order_in(search, i) == LAUNCHED_AFTER ? NO_SCOPE
+                                                                                        : i;
+}
+
+// With no other sign of a graph, the kernel is taken for a graph's if the scope holds nothing else.
+static uint32_t choose_for_launch(const group_search *search, uint32_t i) {
+    bool is_sure = order_in(search, i) == LAUNCHED_WITHIN ||
+                   holds_only_graphs(search->streams.set->launches.items[i]);
+    return is_sure ? choose_for_replay(search, i) : NO_SCOPE;
+}
+
+static uint32_t choose_in_range(const group_search *search, uint32_t i) {
+    const scope_set *set = search->streams.set;
+    while (i != NO_SCOPE && (order_in(search, i) == LAUNCHED_AFTER ||
+                             !scope_is_in_range(&set->items[i], search->range)))
+        i = set->parents.items[i];
+    return i;
+}
+
+// The search's box must overlap every scope that `choose` can give.
+static group_search search_for(const scope_set *set, const warplog_group *group,
+                               uint32_t (*choose)(const group_search *, uint32_t)) {
+    int32_t device = group->batch->device;
+    scope_box box = {{scope_kind(device, choose == choose_in_graph),
+                      scope_kind(device, choose == choose_in_graph || choose == choose_in_range)},
+                     {group->time_ns, group->time_ns},
+                     {0, INT64_MAX}};
+    if (is_ordered(group->launch)) {
+        box.launches.low = (int64_t)group->launch;
+        if (choose == choose_in_graph || choose == choose_for_launch)
+            box.launches.high = box.launches.low;
     }
-    return NO_SCOPE;
+    return (group_search){
+        {set, box, .end_stream = (uint32_t)set->streams.count}, group, choose, .found = NO_SCOPE};
 }
 
-static void list_outwards(const scope_set *set, uint32_t innermost, scope_list *list) {
-    list->count = 0;
-    for (uint32_t i = innermost; i != NO_SCOPE && list->count < WARPLOG_MAX_SCOPES;
-         i = set->parents.items[i])
-        list->items[list->count++] = &set->items[i];
+static uint32_t chosen_on(const group_search *search, uint32_t stream) {
+    const scope_set *set = search->streams.set;
+    const scope_track *track = set->streams.items[stream];
+    if (track->device != search->group->batch->device) return NO_SCOPE;
+    uint32_t innermost = innermost_at(set, track, search->group);
+    return innermost == NO_SCOPE ? NO_SCOPE : search->choose(search, innermost);
 }
 
-static bool has_equal(const scope_list *list, const warplog_scope *scope) {
-    for (size_t i = 0; i < list->count; ++i)
-        if (list->items[i]->name == scope->name) return list->items[i]->number == scope->number;
-    return false;
+static void take_if_first(stream_search *streams, uint32_t stream) {
+    group_search *search = (group_search *)streams;
+    uint32_t scope = chosen_on(search, stream);
+    if (scope == NO_SCOPE) return;
+    search->found = scope;
+    streams->end_stream = stream;
 }
 
-static void agree_with(agreement *all, const scope_set *set, uint32_t innermost) {
-    if (!all->has_stream) {
-        list_outwards(set, innermost, &all->common);
-        all->has_stream = true;
-        return;
-    }
+// Leaves the first stream that has a chosen scope in `end_stream`, and that scope in `found`.
+static bool find_first(group_search *search) {
+    search->streams.visit = take_if_first;
+    scope_index_search(&search->streams);
+    return search->found != NO_SCOPE;
+}
+
+static void agree_with(stream_search *streams, uint32_t stream) {
+    group_search *search = (group_search *)streams;
+    agreement *all = search->all;
     scope_list own;
-    list_outwards(set, innermost, &own);
+    list_outwards(streams->set, chosen_on(search, stream), &own);
+    if (!own.count) return;
     size_t kept = 0;
     for (size_t i = 0; i < all->common.count; ++i)
         if (has_equal(&own, all->common.items[i])) all->common.items[kept++] = all->common.items[i];
@@ -194,34 +213,26 @@ static void agree_with(agreement *all, const scope_set *set, uint32_t innermost)
     all->common.count = kept;
 }
 
-static void find_in_graphs(const scope_set *set, const warplog_group *group, agreement *graphs) {
-    size_t next = 0;
-    for (uint32_t i; (i = next_open(set, group, &next)) != NO_SCOPE;) {
-        if (!is_captured(set, i)) continue;
-        // A kernel on another branch of the graph is in the scopes around the fork.
-        while (i != NO_SCOPE &&
-               order_of_launch(set->launches.items[i], group->launch) != LAUNCHED_WITHIN)
-            i = set->parents.items[i];
-        if (i != NO_SCOPE) agree_with(graphs, set, i);
-    }
+// The scopes are the first stream's. The others only strike some out, so their order is free.
+static void find_agreement(group_search search, agreement *all) {
+    if (!find_first(&search)) return;
+    stream_search *streams = &search.streams;
+    list_outwards(streams->set, search.found, &all->common);
+    all->has_stream = true;
+    streams->first_stream = streams->end_stream + 1;
+    streams->end_stream = (uint32_t)streams->set->streams.count;
+    streams->visit = agree_with;
+    streams->so_far = search.all = all;
+    scope_index_search(streams);
 }
 
-// A kernel that was launched before a scope began is in it only as part of a graph. That is taken
-// to be so where it is in a graph's own scope, or where the scope holds no launch but of graphs.
 static void find_in_streams(const scope_set *set, const warplog_group *group, bool is_in_graph,
                             agreement *streams) {
-    bool may_be_replayed = false;
-    size_t next = 0;
-    for (uint32_t i; (i = next_open(set, group, &next)) != NO_SCOPE;) {
-        scope_launches marks = set->launches.items[i];
-        launch_order order = order_of_launch(marks, group->launch);
-        if (is_captured(set, i) || order == LAUNCHED_AFTER) continue;
-        if (order == LAUNCHED_WITHIN || is_in_graph || marks.end == marks.begin + 1)
-            agree_with(streams, set, i);
-        else
-            may_be_replayed = true;
-    }
-    streams->is_disputed |= may_be_replayed && !streams->has_stream;
+    find_agreement(search_for(set, group, is_in_graph ? choose_for_replay : choose_for_launch),
+                   streams);
+    if (streams->has_stream || is_in_graph) return;
+    group_search replay = search_for(set, group, choose_for_replay);
+    streams->is_disputed = find_first(&replay);
 }
 
 size_t scopes_around(const scope_set *set, const warplog_group *group,
@@ -234,7 +245,7 @@ size_t scopes_around(const scope_set *set, const warplog_group *group,
         const scope_track *track = map_find(&set->tracks, key, sizeof key);
         if (track) list_outwards(set, innermost_at(set, track, group), &inner.common);
     } else {
-        if (set->has_captured) find_in_graphs(set, group, &inner);
+        if (set->has_captured) find_agreement(search_for(set, group, choose_in_graph), &inner);
         find_in_streams(set, group, inner.has_stream, &outer);
     }
     *is_unknown = inner.is_disputed || outer.is_disputed;
@@ -253,13 +264,9 @@ bool scope_is_in_range(const warplog_scope *scope, const warplog_scope_range *ra
 
 bool scopes_may_cover(const scope_set *set, const warplog_group *group,
                       const warplog_scope_range *range) {
-    size_t next = 0;
-    for (uint32_t i; (i = next_open(set, group, &next)) != NO_SCOPE;)
-        for (; i != NO_SCOPE; i = set->parents.items[i])
-            if (scope_is_in_range(&set->items[i], range) &&
-                order_of_launch(set->launches.items[i], group->launch) != LAUNCHED_AFTER)
-                return true;
-    return false;
+    group_search search = search_for(set, group, choose_in_range);
+    search.range = range;
+    return find_first(&search);
 }
 
 // ---- Marks again ----
@@ -329,6 +336,8 @@ void scopes_free(scope_set *set) {
     free(set->parents.items);
     free(set->launches.items);
     free(set->streams.items);
-    free(set->stream_spans.items);
+    free(set->stream_of.items);
+    scopes_drop_index(set);
+    free(set->trees.items);
     *set = (scope_set){0};
 }

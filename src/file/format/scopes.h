@@ -17,14 +17,15 @@ typedef struct scope_set {
     size_t count, room;
     ARRAY_OF(uint32_t) parents;        // beside `items`
     ARRAY_OF(scope_launches) launches; // likewise
+    ARRAY_OF(uint32_t) stream_of;      // likewise, a place in `streams`
     size_t first_uncut;                // all before it have ended
     bool was_cut;                      // scopes_cut has ended one
     bool has_captured;                 // some are nodes of graphs
     map names;
     map tracks;                             // from a device and a thread or stream
     ARRAY_OF(struct scope_track *) streams; // the tracks that are not a host thread's
-    // One for every so many of `streams`, so that a search skips short-lived ones.
-    ARRAY_OF(struct scope_span) stream_spans;
+    ARRAY_OF(struct scope_tree) trees;
+    size_t indexed_count; // of the scopes that `trees` has seen
 } scope_set;
 
 note_taker scopes_take;
@@ -32,6 +33,11 @@ note_taker scopes_take;
 // For where marks are missing: ends each open scope before `time_ns`, which is a time of the file,
 // or else at the latest mark of its thread or stream.
 warplog_status scopes_cut(scope_set *set, int64_t time_ns);
+
+// Brings the index up to date. The answers below are the same without it, but each takes a look at
+// every stream.
+warplog_status scopes_index(scope_set *set);
+void scopes_drop_index(scope_set *set);
 
 // As warplog_group_scopes and warplog_group_scope_is_unknown. Any number of threads can look at
 // once.

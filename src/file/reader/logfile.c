@@ -215,6 +215,7 @@ warplog_status logfile_load_scopes(log_file *file) {
     int64_t *earliest = NULL;
     warplog_status status = read_marks(file, &earliest);
     free(earliest);
+    if (!status) status = scopes_index(&contents->scopes);
     contents->scoped_chunks = contents->catalog.count;
     if (!status) return status;
     contents->scoped_chunks = contents->round_start = 0;

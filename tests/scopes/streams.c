@@ -1,7 +1,7 @@
 // Which stream's scopes a kernel's records carry, against a simulated GPU that knows the truth.
 #include <string.h>
 
-#include "reading.h"
+#include "format/reading.h"
 
 enum { STREAMS = 32, JOBS = 2000, MOST_LAUNCHES = 8 * JOBS, NO_JOB = -1 };
 
