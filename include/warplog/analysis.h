@@ -29,7 +29,7 @@ typedef enum warplog_verdict {
 
 // ---- Operations ----
 
-// A container's call, a watch or a user's own operation.
+// A container's call, a watch, a user's own operation or a PyTorch operator.
 typedef struct warplog_operation {
     const char *name;
     const char *file; // with `line`, the call
@@ -38,6 +38,9 @@ typedef struct warplog_operation {
     uint64_t context, sequence, stream;
     size_t operand_count; // at least 1; the first is the record's `output`
     const warplog_operand *const *operands;
+    // Of a PyTorch operator, and otherwise "" and 0; see docs/pytorch.md.
+    const char *module, *node, *within;
+    uint64_t number, call;
 } warplog_operation;
 
 // Logs of release 0.1 lack some members of an operand. `negative_inf_count` is then this,
@@ -103,6 +106,17 @@ typedef enum warplog_origin {
     WARPLOG_ORIGIN_COPIED      // a traced copy brought it from the host
 } warplog_origin;
 
+// What became of a bad value among PyTorch's operators. The later ones are worse.
+typedef enum warplog_outcome {
+    WARPLOG_OUTCOME_NONE, // no operator met it
+    WARPLOG_OUTCOME_VANISHED,
+    WARPLOG_OUTCOME_LEFT,      // in some tensor; the log shows none of the other outcomes
+    WARPLOG_OUTCOME_SKIPPED,   // a gradient scaler skipped the step, and has not recovered
+    WARPLOG_OUTCOME_GRADIENTS, // it reached those that the optimizer was about to apply
+    WARPLOG_OUTCOME_LOSS,
+    WARPLOG_OUTCOME_WEIGHTS
+} warplog_outcome;
+
 // Operations, by call: the first 12 calls are listed, and `count` counts the operations of all.
 typedef struct warplog_mentions {
     const warplog_mention *listed;
@@ -153,6 +167,15 @@ typedef struct warplog_finding {
     const warplog_launch *const *launches;
     size_t launch_count;
     int32_t argument; // that holds the bad value, from 0; or -1
+
+    // Among PyTorch's operators.
+    warplog_outcome outcome;
+    warplog_mention reached_loss, reached_weights; // the first to see it there
+    const char *weight;                            // the first that it reached, or NULL
+    bool is_merged; // the outcome is that of another finding, whose values its own joined
+    // What the operation read. One that it updated has the range that its last writer left.
+    const warplog_operand *const *inputs;
+    size_t input_count;
 } warplog_finding;
 
 typedef struct warplog_check_options {
@@ -167,7 +190,7 @@ typedef struct warplog_check_options {
 
 typedef struct warplog_check_result {
     warplog_verdict verdict;
-    const warplog_finding *const *findings; // earliest first
+    const warplog_finding *const *findings; // earliest first, but the harmless ones last
     size_t finding_count;
     uint64_t unlisted; // operations whose findings are past the 1,000 that are kept
     const warplog_gap *const *gaps;
@@ -179,6 +202,9 @@ typedef struct warplog_check_result {
     uint64_t launches;            // that were traced
     uint64_t unexamined_launches; // among those, the ones with memory that was not scanned
     uint64_t undecided_launches;  // that met bad values which may be left over, or be no floats
+    uint64_t undecided_operators; // the same, in memory that may never have been written
+    uint64_t skipped_steps;       // by a gradient scaler, in the rank with the most
+    uint64_t unrecovered_steps;   // among those, the ones that the log ends with
 } warplog_check_result;
 
 // Finds what went wrong. Where it finds nothing, and the filters have a mistaken name or leave no

@@ -33,7 +33,33 @@ enum {
     WARPLOG_OPERATION_SHARED = 256,       // other streams use the allocation too
     WARPLOG_OPERATION_BAD_SCALAR = 512,   // an argument that came by value is not finite
     WARPLOG_OPERATION_POISONED = 1024,    // a memset has filled memory with what reads as NaN
-    WARPLOG_OPERATION_CAPTURED = 2048     // it is a node of a graph
+    WARPLOG_OPERATION_CAPTURED = 2048,    // it is a node of a graph
+
+    // These are the PyTorch tracer's; see docs/pytorch.md. It sets BEFORE too.
+    WARPLOG_OPERATION_OPERATOR = 1 << 12,
+    WARPLOG_OPERATION_BACKWARD = 1 << 13, // its phase, which is otherwise the forward pass
+    WARPLOG_OPERATION_OPTIMIZER = 1 << 14,
+    WARPLOG_OPERATION_HAS_BEFORE = 1 << 15, // more inputs are in BEFORE records of its `number`
+    WARPLOG_OPERATION_GIVEN_NAN = 1 << 16,  // among the arguments that came by value
+    WARPLOG_OPERATION_GIVEN_INF = 1 << 17,
+    WARPLOG_OPERATION_RETURNS = 1 << 18,     // it gave its input to Python, as a number
+    WARPLOG_OPERATION_MOVES = 1 << 19,       // it moves values, and computes none
+    WARPLOG_OPERATION_OVERWRITES = 1 << 20,  // it sets a tensor that the program already had
+    WARPLOG_OPERATION_SENDS = 1 << 21,       // its outputs come later, as a collective's do
+    WARPLOG_OPERATION_COMPILED = 1 << 22,    // it is a whole compiled region
+    WARPLOG_OPERATION_SCALED = 1 << 23,      // a gradient scaler is in use
+    WARPLOG_OPERATION_UNSCALES = 1 << 24,    // a bad value in it makes the scaler skip the step
+    WARPLOG_OPERATION_RESCALES = 1 << 25,    // it ends the scaler's step
+    WARPLOG_OPERATION_FORWARD_LINE = 1 << 26 // its place is that of its node's forward call
+};
+
+// What else is known of an operand.
+enum {
+    WARPLOG_TRAIT_UNSEEN = 1, // it was not scanned, so its health says nothing
+    WARPLOG_TRAIT_UNSET = 2,  // some of its memory may never have been written
+    WARPLOG_TRAIT_WEIGHT = 4,
+    WARPLOG_TRAIT_GRADIENT = 8, // of a weight, as the optimizer is about to read it
+    WARPLOG_TRAIT_LOSS = 16
 };
 
 enum { WARPLOG_MAX_DIMENSIONS = 8 };
@@ -59,7 +85,8 @@ typedef struct warplog_operand {
     warplog_index first_nan, first_inf;
     double weighted_sum; // of the finite elements, each times a fixed weight of its index
     warplog_u32 element_bytes;
-    unsigned short role; // a warplog_role
+    unsigned char role;   // a warplog_role
+    unsigned char traits; // WARPLOG_TRAIT_*
     // How many of the record's `dimensions` are its own. With 0 it is `rows` evenly spaced runs of
     // `cols` neighbouring elements.
     unsigned short rank;
@@ -68,6 +95,7 @@ typedef struct warplog_operand {
 // For WARPLOG_DESCRIBE, after a typedef that gives the struct its name in the log.
 #define WARPLOG_OPERAND_MEMBERS                                                              \
     name, type, address, bytes, rows, cols, nan_count, inf_count, first_bad, min, max, norm, \
-        digest, negative_inf_count, first_nan, first_inf, weighted_sum, element_bytes, role, rank
+        digest, negative_inf_count, first_nan, first_inf, weighted_sum, element_bytes, role, \
+        traits, rank
 
 #endif

@@ -106,6 +106,21 @@ WARPLOG_DETAIL_FUNCTION(warplog_unbind_module(void *module), (void)module);
 WARPLOG_API size_t warplog_detail_share(void *bytes, size_t room);
 WARPLOG_API warplog_status warplog_detail_join(const void *bytes, size_t count);
 
+// Also for them. Captured in a graph, this scope has the same number in every replay.
+WARPLOG_API warplog_status warplog_detail_fixed_scope_begin(void *stream, const char *name,
+                                                            long long number);
+
+// What a binding needs to check the log that it writes. The texts last until the log closes.
+typedef struct warplog_open_log {
+    const char *path; // "" where records are printed, and not stored
+    const char *allow_inf, *allow_nan;
+    long long time_ns; // now, as the log's records count it
+    unsigned ranks;    // of the job, as far as its launcher has said
+} warplog_open_log;
+
+// False with no log open.
+WARPLOG_API bool warplog_detail_describe_log(warplog_open_log *facts);
+
 // For the launch tracer: whether the calling thread's CUDA calls are the library's own; whether
 // any CUDA code has sites; why it could not start; and a note, such as why the log may lack
 // something.

@@ -16,7 +16,7 @@ WARPLOG_DESCRIBE(operand, WARPLOG_OPERAND_MEMBERS);
 #define FIELDS(X)                                                                             \
     X(output) X(inputs) X(others) X(op) X(context) X(sequence) X(file) X(line) X(stream)      \
     X(flags) X(dimensions) X(operand_count) X(index) X(value) X(from) X(born_index)           \
-    X(born_value) X(born_from)
+    X(born_value) X(born_from) X(module) X(node) X(within) X(number) X(call)
 // clang-format on
 #define FIELD_NUMBER(name) FIELD_##name,
 #define FIELD_NAME(name) #name,
@@ -230,7 +230,18 @@ operation *operation_read(const operation_layout *layout, const warplog_record *
                                     (uint64_t)value_integer(FIELD(sequence)),
                                     (uint64_t)value_integer(FIELD(stream)),
                                     count ? count : 1,
-                                    (const operand *const *)operands};
+                                    (const operand *const *)operands,
+                                    .module = "",
+                                    .node = "",
+                                    .within = ""};
+    if (is_operator(&op->shown)) {
+        op->shown.module = value_string(FIELD(module), memory);
+        op->shown.node = value_string(FIELD(node), memory);
+        op->shown.within = value_string(FIELD(within), memory);
+        op->shown.number = (uint64_t)value_integer(FIELD(number));
+        op->shown.call = (uint64_t)value_integer(FIELD(call));
+        if (!op->shown.module || !op->shown.node || !op->shown.within) return NULL;
+    }
     op->operands_in_all = (size_t)value_integer(FIELD(operand_count));
     op->is_part = layout->is_part;
     if (!operands[0] || !op->shown.name || !op->shown.file ||
@@ -241,20 +252,36 @@ operation *operation_read(const operation_layout *layout, const warplog_record *
     return op;
 }
 
+warplog_operand *operand_copy(const warplog_operand *of, arena *memory) {
+    return arena_copy(memory, of, sizeof *of + of->rank * sizeof(warplog_dimension));
+}
+
+warplog_operand *operand_reshaped(const warplog_operand *of, const int64_t *extents, size_t rank,
+                                  arena *memory) {
+    operand *copy = arena_allocate(memory, sizeof *of + rank * sizeof(warplog_dimension));
+    if (!copy) return NULL;
+    *copy = *of;
+    copy->rank = (unsigned short)rank;
+    uint64_t stride_bytes = of->element_bytes;
+    for (size_t i = rank; i--; stride_bytes *= (uint64_t)extents[i])
+        ((warplog_dimension *)(copy + 1))[i] =
+            (warplog_dimension){extents[i], (warplog_index)stride_bytes};
+    return copy;
+}
+
 warplog_operation *operation_copy(const warplog_operation *of, arena *memory) {
     warplog_operation *copy = arena_copy(memory, of, sizeof *of);
     const operand **operands = arena_allocate(memory, of->operand_count * sizeof *operands);
     if (!copy || !operands) return NULL;
     copy->operands = operands;
-    copy->name = arena_copy(memory, of->name, strlen(of->name) + 1);
-    copy->file = arena_copy(memory, of->file, strlen(of->file) + 1);
-    for (size_t i = 0; i < of->operand_count; ++i) {
-        const operand *each = of->operands[i];
-        operands[i] =
-            arena_copy(memory, each, sizeof *each + each->rank * sizeof(warplog_dimension));
-        if (!operands[i]) return NULL;
+    for (size_t i = 0; i < of->operand_count; ++i)
+        if (!(operands[i] = operand_copy(of->operands[i], memory))) return NULL;
+    const char **texts[] = {&copy->name, &copy->file, &copy->module, &copy->node, &copy->within};
+    for (size_t i = 0; i < COUNT_OF(texts); ++i) {
+        const char *text = *texts[i];
+        if (!(*texts[i] = *text ? arena_copy(memory, text, strlen(text) + 1) : "")) return NULL;
     }
-    return copy->name && copy->file ? copy : NULL;
+    return copy;
 }
 
 static uint64_t add_name(uint64_t hash, const char *name) {
@@ -264,12 +291,16 @@ static uint64_t add_name(uint64_t hash, const char *name) {
 uint64_t operation_place(const warplog_operation *of) {
     if (of->flags & WARPLOG_OPERATION_TRACED)
         return add_name(of->flags & WARPLOG_OPERATION_BEFORE, of->name);
-    return add_name(add_name(add_name(of->line, of->name), of->file), of->operands[0]->name);
+    return add_name(add_name(add_name(of->line, of->name), of->file),
+                    is_operator(of) ? of->within : of->operands[0]->name);
 }
 
 uint64_t operation_call(const warplog_operation *of) {
     uint64_t hash = operation_place(of) + of->context;
     if (of->flags & WARPLOG_OPERATION_TRACED) return hash; // its operands vary with what is known
+    if (is_operator(of))
+        return add_name(add_name(add_name(hash + of->flags, of->module), of->node),
+                        of->operands[0]->name);
     for (size_t i = 1; i < of->operand_count; ++i) hash = add_name(hash, of->operands[i]->name);
     return hash;
 }

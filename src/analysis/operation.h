@@ -43,6 +43,19 @@ bool has_all_operations(const warplog_source *log, const operation_layout *const
 operation *operation_read(const operation_layout *layout, const warplog_record *record,
                           arena *memory);
 warplog_operation *operation_copy(const warplog_operation *of, arena *memory);
+warplog_operand *operand_copy(const warplog_operand *of, arena *memory);
+// The same elements in the same order, as if they lay with no gaps.
+warplog_operand *operand_reshaped(const warplog_operand *of, const int64_t *extents, size_t rank,
+                                  arena *memory);
+
+static inline bool is_operator(const warplog_operation *op) {
+    return op->flags & WARPLOG_OPERATION_OPERATOR;
+}
+
+#define EACH_OPERAND_OF(operand, op)                                                       \
+    for (const warplog_operand *const *operand##_at = (op)->operands, *operand = NULL;     \
+         operand##_at < (op)->operands + (op)->operand_count && (operand = *operand##_at); \
+         ++operand##_at)
 
 // Hashes of its name, its place and its output; and of its context and other operands too.
 uint64_t operation_place(const warplog_operation *of);
@@ -54,6 +67,10 @@ static inline bool operand_is_bad(const warplog_operand *of) {
 
 static inline bool operand_is_output(const warplog_operand *of) {
     return of->role == WARPLOG_WRITTEN || of->role == WARPLOG_UPDATED;
+}
+
+static inline bool operand_is_unseen(const warplog_operand *of) {
+    return of->traits & WARPLOG_TRAIT_UNSEEN;
 }
 
 static inline bool operand_is_floating(const warplog_operand *of) {

@@ -87,6 +87,7 @@ void wlog_add_opening(int fd, wlog_opening_kind kind, uint64_t log_id, const cha
 #define WLOG_KEY_TRACED "warplog.traced"  // "values" or "launches"
 #define WLOG_KEY_MODULE "warplog.module." // and a number; "FIRST END BASE BYTES MTIME_NS PATH"
 #define WLOG_KEY_TIMER_TICK "warplog.timer_tick_ns.%d" // of a device
+#define WLOG_KEY_STEPS "warplog.steps"                 // in which PyTorch's operators were recorded
 #define WLOG_KEY_RANKS "warplog.ranks"
 #define WLOG_KEY_LOCAL_RANKS "warplog.local_ranks"
 #define WLOG_KEY_REPLACED "warplog.replaced_unix_ns"

@@ -97,7 +97,26 @@ static void put_traced_summary(warplog_text *text, const warplog_operation *op) 
     }
 }
 
+const char *operator_phase(const warplog_operation *of) {
+    return of->flags & WARPLOG_OPERATION_BACKWARD    ? "backward"
+           : of->flags & WARPLOG_OPERATION_OPTIMIZER ? "optimizer"
+                                                     : "forward";
+}
+
+static void put_operator(warplog_text *text, const warplog_operation *of) {
+    put(text, of->name);
+    if (*of->node) put_format(text, " of %s", of->node);
+    if (*of->module) put_format(text, ", in %s", of->module);
+    if (*of->file) put_format(text, ", at %s:%u", base_name(of->file), of->line);
+}
+
 void put_mention(warplog_text *text, const char *before, warplog_mention of, const char *after) {
+    if (is_operator(of.call)) {
+        put(text, before);
+        put_operator(text, of.call);
+        put(text, after);
+        return;
+    }
     if (of.call->flags & WARPLOG_OPERATION_TRACED) {
         put(text, before);
         put_traced(text, of.call, of.sequence);
@@ -119,6 +138,11 @@ void put_mention_members(warplog_text *text, warplog_mention of) {
     if (of.call->flags & WARPLOG_OPERATION_TRACED) return;
     put_member(text, "file", of.call->file);
     put_member(text, "line", of.call->line);
+    if (!is_operator(of.call)) return;
+    put_member(text, "module", of.call->module);
+    put_member(text, "phase", operator_phase(of.call));
+    if (*of.call->node) put_member(text, "node", of.call->node);
+    if (*of.call->within) put_member(text, "within", of.call->within);
 }
 
 void put_operation_summary(warplog_text *text, const warplog_operation *op) {
@@ -129,7 +153,10 @@ void put_operation_summary(warplog_text *text, const warplog_operation *op) {
     const warplog_operand *out = op->operands[0];
     put_format(text, " %" PRIu64 ": ", op->sequence);
     put_formula(text, op);
-    if (operand_elements(out) == 1 && !operand_is_bad(out))
+    if (op->flags & WARPLOG_OPERATION_BEFORE) put(text, ", before it ran");
+    if (is_operator(op) && (operand_is_unseen(out) || !operand_is_floating(out)))
+        put(text, operand_is_unseen(out) ? "  not scanned" : "");
+    else if (operand_elements(out) == 1 && !operand_is_bad(out))
         put_format(text, "  value=%.6g", out->min);
     else
         put_format(text, "  min=%.4g max=%.4g norm=%.4g", out->min, out->max, out->norm);
@@ -141,5 +168,7 @@ void put_operation_summary(warplog_text *text, const warplog_operation *op) {
                        (uint64_t)each->nan_count, (uint64_t)each->inf_count,
                        (int64_t)each->first_bad);
     }
+    if (is_operator(op))
+        put_format(text, "  %s%s%s", operator_phase(op), *op->module ? " in " : "", op->module);
     if (*op->file) put_format(text, "  (%s:%u)", base_name(op->file), op->line);
 }

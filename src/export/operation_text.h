@@ -11,7 +11,10 @@ static inline warplog_mention mention_of(const warplog_operation *op) {
 // "operation 3, y = divide(a, b), at main.c:10", between two texts.
 void put_mention(warplog_text *text, const char *before, warplog_mention of, const char *after);
 
-// Members "op", "context", "sequence", "file" and "line".
+// "forward", "backward" or "optimizer".
+const char *operator_phase(const warplog_operation *of);
+
+// Members "op", "context", "sequence", "file" and "line", and those of an operator's place.
 void put_mention_members(warplog_text *text, warplog_mention of);
 
 // For the line of its record: its formula, the output's range, and the operands that are not

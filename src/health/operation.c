@@ -1,11 +1,11 @@
 // The public call: checks a user's tensors, decides their roles, and puts them in the record's
 // order.
-#include "queue.h"
-#include "tensor.h"
+#include "scan.h"
 
 #include "base/memory.h"
 
 #include <stdlib.h>
+#include <warplog/detail/operators.h>
 
 #define REFUSE(header, ...) \
     (header_complain(header, WARPLOG_BAD_ARGUMENT, true, __VA_ARGS__), WARPLOG_BAD_ARGUMENT)
@@ -181,5 +181,16 @@ warplog_status warplog_log_operation_at(const warplog_operation_call *given) {
     if (status != WARPLOG_OK && status != WARPLOG_BAD_ARGUMENT)
         header_complain(&header, status, true, "%s", warplog_last_error());
     free(all);
+    return status;
+}
+
+warplog_status warplog_detail_log_and_wait(const warplog_operation_call *call) {
+    int device = 0;
+    void *left = NULL;
+    locate_memory(call->tensors->data, &device);
+    TRY(gpu_enter(device, &left));
+    warplog_status status = warplog_log_operation_at(call);
+    if (!status) status = gpu_wait(call->stream);
+    gpu_leave(left);
     return status;
 }

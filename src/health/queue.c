@@ -12,7 +12,7 @@ static warplog_status open_queue(op_queue *queue, bool is_ordered) {
     if (queue->is_on_gpu)
         TRY(gpu_open_queue(queue, is_ordered));
     else
-        queue->sequence = &queue->cpu_sequence;
+        queue->sequence = queue->cpu_words;
     queue->number = atomic_fetch_add(&opened, 1) + 1;
     return WARPLOG_OK;
 }
@@ -25,20 +25,35 @@ void warplog_detail_close_queue(op_queue *queue) {
     if (queue->is_on_gpu) gpu_close_queue(queue);
 }
 
+warplog_status queue_scan(op_queue *queue, scan_job job) {
+    op_header own = *job.header;
+    for (size_t i = 0; i < job.count; ++i) {
+        const warplog_tensor *each = job.tensors[i];
+        warplog_element type = each->copy ? each->copy_type : each->type;
+        if (type == WARPLOG_BYTES(warplog_element_bytes(type)) && tensor_count(each))
+            own.flags |= WARPLOG_OPERATION_OPAQUE;
+    }
+    job.header = &own;
+    while (job.input_count + 1 < smaller(job.count, RECORD_OPERANDS) &&
+           job.tensors[job.input_count + 1]->role == WARPLOG_READ)
+        job.input_count += 1;
+    return queue->is_on_gpu ? gpu_scan(queue, &job) : cpu_scan(&job);
+}
+
 warplog_status warplog_detail_scan(op_queue *queue, const op_header *header,
                                    const warplog_tensor *const *tensors, size_t count,
                                    const warplog_tensor *copied) {
-    op_header own = *header;
-    for (size_t i = 0; i < count; ++i) {
-        warplog_element type = tensors[i]->copy ? tensors[i]->copy_type : tensors[i]->type;
-        if (type == WARPLOG_BYTES(warplog_element_bytes(type)) && tensor_count(tensors[i]))
-            own.flags |= WARPLOG_OPERATION_OPAQUE;
-    }
-    scan_job job = {&own, tensors, (warplog_u32)count, 0, copied};
-    while (job.input_count + 1 < smaller(job.count, RECORD_OPERANDS) &&
-           tensors[job.input_count + 1]->role == WARPLOG_READ)
-        job.input_count += 1;
-    return queue->is_on_gpu ? gpu_scan(queue, &job) : cpu_scan(&job);
+    return queue_scan(queue, (scan_job){.header = header,
+                                        .tensors = tensors,
+                                        .count = (warplog_u32)count,
+                                        .copied = copied});
+}
+
+warplog_status queue_was_clean(op_queue *queue, bool *is_clean) {
+    warplog_u64 word = queue->cpu_words[1];
+    if (queue->is_on_gpu) TRY(gpu_read_word(queue, queue->sequence + 1, &word));
+    *is_clean = word != 0;
+    return WARPLOG_OK;
 }
 
 // Health is gathered whenever its warning would be taken.

@@ -23,8 +23,10 @@ typedef struct op_queue {
 
     // These are set by opening.
     warplog_u32 number;
-    warplog_u64 *sequence; // of its latest record; in the memory of its device
-    warplog_u64 cpu_sequence;
+    // In the memory of its device: the sequence of its latest record; after that, whether the
+    // latest operator was clean; and then the site of clean operators (block_record.cuh).
+    warplog_u64 *sequence;
+    warplog_u64 cpu_words[3];
     int device, multiprocessors;
     bool overlaps_launches;
     struct scan_memory *workspaces, *tables; // the newest first
@@ -43,6 +45,13 @@ typedef struct op_header {
     char op[64];
     char file[264]; // with room for the longest base name
 } op_header;
+
+// What the record of a PyTorch operator says beside that. Its texts are read as words too.
+typedef struct operator_header {
+    warplog_u64 number, call;
+    warplog_u32 module_length, node_length, within_length;
+    char module[160], node[64], within[132];
+} operator_header;
 
 // A GPU's queue is on the current GPU. It gives WARPLOG_UNSUPPORTED where none can be used. Closing
 // waits for the queue's work, and also takes a queue that failed to open.

@@ -21,7 +21,7 @@
 #ifdef __CUDACC__
 #define RECORD_WRITER static __device__ __forceinline__
 #define RARE_RECORD_WRITER [[maybe_unused]] RARELY
-#define WHOLE_RECORD(level, ...) RECORD_FROM_BLOCK(level, LIBRARY_SITE, __VA_ARGS__)
+#define WHOLE_RECORD(level, ...) RECORD_FROM_BLOCK(nullptr, level, LIBRARY_SITE, __VA_ARGS__)
 #else
 #define RECORD_WRITER static inline
 #define RARE_RECORD_WRITER static inline
@@ -92,6 +92,35 @@ RARE_RECORD_WRITER void write_bad_op(const op_header *header, warplog_u64 sequen
         WARPLOG_AS(born_index, bad_index(fault->born_key)),
         WARPLOG_AS(born_value, is_born ? bad_value(fault->born_key) : 0.0),
         WARPLOG_AS(born_from, WARPLOG_ARRAY(fault->born_from, is_born ? list.input_count : 0)));
+}
+
+#define TEXT_FIELD(name) \
+    WARPLOG_AS(name, WARPLOG_ARRAY(more->name, (unsigned char)more->name##_length))
+#define OPERATOR_FIELDS                                                  \
+    OP_FIELDS, TEXT_FIELD(module), TEXT_FIELD(node), TEXT_FIELD(within), \
+        WARPLOG_AS(number, more->number), WARPLOG_AS(call, more->call)
+
+#ifdef __CUDACC__
+RECORD_WRITER void write_clean_operator(const op_header *header, const operator_header *more,
+                                        warplog_u64 sequence, operand_list list,
+                                        const head_start *ahead) {
+    RECORD_FROM_BLOCK(ahead, WARPLOG_LEVEL_INFO, LIBRARY_SITE, "op", OPERATOR_FIELDS);
+}
+#else
+RECORD_WRITER void write_clean_operator(const op_header *header, const operator_header *more,
+                                        warplog_u64 sequence, operand_list list) {
+    WHOLE_RECORD(WARPLOG_LEVEL_INFO, "op", OPERATOR_FIELDS);
+}
+#endif
+
+RARE_RECORD_WRITER void write_bad_operator(const op_header *header, const operator_header *more,
+                                           warplog_u64 sequence, operand_list list,
+                                           warplog_u64 key) {
+#ifdef __CUDACC__
+    __syncthreads(); // `index` is read from the output at once
+#endif
+    WHOLE_RECORD(WARPLOG_LEVEL_WARN, "op", OPERATOR_FIELDS,
+                 WARPLOG_AS(index, list.first->first_bad), WARPLOG_AS(value, bad_value(key)));
 }
 
 RARE_RECORD_WRITER void write_operands(const op_header *header, warplog_u64 sequence,

@@ -44,7 +44,7 @@ void tensor_describe(const warplog_tensor *tensor, warplog_operand *to) {
                             .rows = 1,
                             .cols = 1,
                             .element_bytes = (warplog_u32)warplog_element_bytes(tensor->type),
-                            .role = (unsigned short)tensor->role,
+                            .role = (unsigned char)tensor->role,
                             .rank = (unsigned short)tensor->rank};
     for (int i = 0; i < tensor->rank; ++i)
         *(i > 0 && i == tensor->rank - 1 ? &to->cols : &to->rows) *= tensor->dimensions[i].extent;

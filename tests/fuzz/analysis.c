@@ -1,5 +1,5 @@
-// Writes operations of any shape, place and health, true or not, with the tracer's launches and
-// without, and runs each analysis on them.
+// Writes operations of any shape, place and health, true or not, as a program's own or either
+// tracer's, and runs each analysis on them.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +30,8 @@ static int64_t take(int small) {
 static operand take_operand(warplog_dimension **dimensions) {
     operand made = {.name = {(char)('a' + take(4))}, .type = "f32", .element_bytes = 4, .rows = 1};
     made.address = (const void *)(4096 + 4 * (uintptr_t)take(64));
-    made.role = (unsigned short)take(4);
+    made.role = (unsigned char)take(4);
+    if (!take(3)) made.traits = (unsigned char)(1u << (uint64_t)take(5) % 5);
     made.rank = (unsigned short)((uint64_t)take(4) % 4);
     made.cols = 1;
     made.bytes = 4;
@@ -84,9 +85,19 @@ static void add_launch(sample_log *log, int64_t time_ns) {
                values);
 }
 
-static void add_operation(sample_log *log, int64_t time_ns, bool is_traced) {
+typedef enum maker { BY_PROGRAM, BY_LAUNCHES, BY_OPERATORS, MAKERS } maker;
+
+static int64_t take_operator_flags(void) {
+    int64_t flags = WARPLOG_OPERATION_OPERATOR | (take(5) ? 0 : WARPLOG_OPERATION_BEFORE);
+    for (int i = 0; i < 3; ++i) flags |= WARPLOG_OPERATION_OPERATOR << (uint64_t)take(15) % 15;
+    return flags;
+}
+
+static void add_operation(sample_log *log, int64_t time_ns, maker by) {
+    enum { FIELDS = 16 };
+    bool is_traced = by == BY_LAUNCHES;
     const warplog_type *listed = WARPLOG_STRUCT_DESCRIPTOR(operand)->type;
-    static warplog_field fields[13];
+    static warplog_field fields[FIELDS];
     memcpy(fields,
            (warplog_field[]){
                {"op", &letter, 0, 1, {0}},
@@ -101,18 +112,23 @@ static void add_operation(sample_log *log, int64_t time_ns, bool is_traced) {
                {"dimensions", WARPLOG_STRUCT_DESCRIPTOR(warplog_dimension)->type, 0, 1, {0}},
                {"born_index", &number, 0, 0, {0}},
                {"born_value", &real, 0, 0, {0}},
-               {"born_from", &real, 0, 1, {0}}},
+               {"born_from", &real, 0, 1, {0}},
+               {"number", &number, 0, 0, {0}},
+               {"call", &number, 0, 0, {0}},
+               {"module", &letter, 0, 1, {0}}},
            sizeof fields);
     static const warplog_site sites[] = {
-        {"op", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields, ""},
-        {"op", "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, 13, fields, ""},
-        {"op.operands", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, 13, fields, ""}};
+        {"op", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, FIELDS, fields, ""},
+        {"op", "", "", 0, WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, FIELDS, fields, ""},
+        {"op.operands", "", "", 0, WARPLOG_LEVEL_WARN, WARPLOG_SITE_FOR_CALLER, FIELDS, fields,
+         ""}};
     operand operands[4];
     warplog_dimension dimensions[12], *last = dimensions;
     uint64_t inputs = (uint64_t)take(3) % 3, others = (uint64_t)take(2) % 2;
     for (uint64_t i = 0; i <= inputs + others; ++i) operands[i] = take_operand(&last);
-    int64_t numbers[6];
-    for (int i = 0; i < 6; ++i) numbers[i] = take(4);
+    int64_t numbers[8];
+    for (int i = 0; i < 8; ++i) numbers[i] = take(4);
+    if (by == BY_OPERATORS && take(8)) numbers[3] |= take_operator_flags();
     if (is_traced) numbers[3] |= WARPLOG_OPERATION_TRACED | (take(128) & 127) << 4;
     if (is_traced && take(2)) numbers[3] |= WARPLOG_OPERATION_CAPTURED;
     double values[] = {take(2) ? __builtin_nan("") : __builtin_inf(), 0, 1, 2};
@@ -131,7 +147,10 @@ static void add_operation(sample_log *log, int64_t time_ns, bool is_traced) {
                                  {.data = dimensions, .count = (uint64_t)(last - dimensions)},
                                  {.data = &numbers[5]},
                                  {.data = values},
-                                 {.data = values + 1, .count = inputs + others}});
+                                 {.data = values + 1, .count = inputs + others},
+                                 {.data = &numbers[6]},
+                                 {.data = &numbers[7]},
+                                 {.data = "m.n", .count = (uint64_t)take(4) % 4}});
 }
 
 static bool discard(void *context, const void *data, size_t bytes) {
@@ -179,7 +198,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
     }
     next = data;
     end = data + bytes;
-    bool is_traced = take(2);
+    maker by = (maker)((uint64_t)take(MAKERS) % MAKERS);
+    bool is_traced = by == BY_LAUNCHES;
     for (int i = 0; is_traced && i < 2; ++i)
         sample_note(written[i],
                     (log_note){WARPLOG_NOTE_VALUE, .name = WLOG_KEY_TRACED, .text = "values"});
@@ -191,7 +211,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes) {
         if (is_traced && take(2))
             add_launch(log, time_ns);
         else
-            add_operation(log, time_ns, is_traced);
+            add_operation(log, time_ns, by);
     }
     for (int i = 0; i < 2; ++i) {
         sample_close(written[i]);

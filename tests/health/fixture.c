@@ -115,7 +115,7 @@ warplog_operand expected_operand(const warplog_tensor *tensor, memory within) {
                                 .first_nan = -1,
                                 .first_inf = -1,
                                 .element_bytes = (uint32_t)bytes,
-                                .role = (unsigned short)tensor->role,
+                                .role = (unsigned char)tensor->role,
                                 .rank = (unsigned short)tensor->rank};
     strncpy(expected.name, tensor->name, sizeof expected.name - 1);
     strncpy(expected.type, warplog_element_name(tensor->type), sizeof expected.type - 1);

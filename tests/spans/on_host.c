@@ -1,5 +1,6 @@
 // A host thread's spans, against the clock that the test reads for itself.
 #include <time.h>
+#include <warplog/analysis.h>
 
 #include "records.h"
 
@@ -84,9 +85,34 @@ static void a_span_that_began_with_no_log_is_not_written_or_evaluated(void **sta
     assert_int_equal(evaluations, 0);
 }
 
+static warplog_source *run_with(const char *path, int64_t ns, int value) {
+    warplog_source *log;
+    assert_int_equal(warplog_open(&(warplog_options){.out = path}), WARPLOG_OK);
+    WARPLOG_SPAN_BEGIN(work);
+    spin(ns);
+    WARPLOG_SPAN_END(work, value);
+    assert_int_equal(warplog_close(), WARPLOG_OK);
+    assert_int_equal(warplog_source_open(&path, 1, &(warplog_query){0}, NULL, &log), WARPLOG_OK);
+    return log;
+}
+
+static void diff_compares_a_spans_values_but_not_its_time(void **state) {
+    (void)state;
+    for (int value = 1; value <= 2; ++value) {
+        warplog_source *a = run_with("a.wlog", 0, 1), *b = run_with("b.wlog", 100000, value);
+        warplog_diff_result *result;
+        assert_int_equal(warplog_diff(a, b, NULL, &result), WARPLOG_OK);
+        assert_int_equal(result->verdict == WARPLOG_FOUND, value == 2);
+        warplog_diff_free(result);
+        warplog_source_close(a);
+        warplog_source_close(b);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(spans_nest_and_last_as_long_as_their_stretches),
+        scratch_test(diff_compares_a_spans_values_but_not_its_time),
         scratch_test(a_sum_counts_only_its_stretches_and_starts_again),
         scratch_test(a_span_that_began_with_no_log_is_not_written_or_evaluated)};
     return cmocka_run_group_tests(tests, NULL, NULL);

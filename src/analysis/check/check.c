@@ -42,6 +42,7 @@ bool precedes_on_other_host(const finding *first, const warplog_file *log, int64
 
 static int compare_findings(const void *left, const void *right) {
     const finding *a = left, *b = right;
+    ORDER_BY(is_harmless(&a->shown), is_harmless(&b->shown));
     ORDER_BY(compare_orders(a->when, b->when), 0);
     ORDER_BY(b->shown.kind, a->shown.kind);
     ORDER_BY(b->shown.origin, a->shown.origin); // what an operation met, before what it made
@@ -64,8 +65,9 @@ static void list_findings(checker *c) {
         source_has(c->log, place.file);
         shown->file = place.file;
         shown->line = place.line;
-        if (!shown->operation || !precedes_on_other_host(list[0], shown->log, shown->time_ns,
-                                                         shown->operation->sequence))
+        if (!shown->operation || is_harmless(shown) ||
+            !precedes_on_other_host(list[0], shown->log, shown->time_ns,
+                                    shown->operation->sequence))
             continue;
         memmove(list + 1, list, i * sizeof *list);
         list[0] = found;

@@ -33,6 +33,10 @@ finding *finding_of(checker *c, const void *key, size_t key_bytes);
 bool finding_keep(checker *c, finding *found, warplog_finding_kind kind,
                   const warplog_record *record);
 
+static inline bool is_harmless(const warplog_finding *found) {
+    return found->outcome == WARPLOG_OUTCOME_VANISHED || found->outcome == WARPLOG_OUTCOME_LEFT;
+}
+
 // Whether the user has excused the NaNs, or else the infinities, of a name.
 bool is_excused(const checker *c, bool is_nan, const char *name);
 

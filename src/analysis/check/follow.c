@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/operators/operators.h"
 #include "traced.h"
 
 enum { HARMLESS_KEPT = 4096 };
@@ -31,7 +32,8 @@ typedef struct follower {
     uint64_t harmless[HARMLESS_KEPT]; // see was_harmless
     map early;
     traced_memory *traced; // by file
-    uint64_t incomplete;   // operations with bad values, of which some operands are missing
+    struct operator_follower *operators;
+    uint64_t incomplete; // operations with bad values, of which some operands are missing
 } follower;
 
 static bool is_allowed(const follower *f, const warplog_operand *operand, bad_kind kind) {
@@ -43,19 +45,7 @@ static bool is_elementwise(const follower *f) {
     return f->s.op->shown.flags & WARPLOG_OPERATION_ELEMENTWISE;
 }
 
-#define EACH_OPERAND(operand, f)                                                                  \
-    for (const warplog_operand *const *operand##_at = (f)->s.op->shown.operands, *operand = NULL; \
-         operand##_at < (f)->s.op->shown.operands + (f)->s.op->shown.operand_count &&             \
-         (operand = *operand##_at);                                                               \
-         ++operand##_at)
-
-// The operand's first value of a kind, with what the record says of it.
-static bad_element first_element(const follower *f, const warplog_operand *operand, bad_kind kind) {
-    bad_element told = f->s.op->first;
-    bool is_told = operand == f->s.op->shown.operands[0] && told.index >= 0 &&
-                   (isnan(told.value) ? BAD_NAN : BAD_INF) == kind;
-    return is_told ? told : (bad_element){.index = first_bad(operand, kind)};
-}
+#define EACH_OPERAND(operand, f) EACH_OPERAND_OF(operand, &(f)->s.op->shown)
 
 // Starts one finding for the kinds that have no origin. It names the NaN if there is one.
 static void start_unexplained(follower *f, const view *seen, warplog_origin how,
@@ -103,7 +93,7 @@ static attribution explain(follower *f, const view *seen, bad_kind kind, bad_ele
     else
         by.first = explain_scalar(f, kind);
     attribution origin = by.first;
-    *element = first_element(f, operand, kind);
+    *element = first_element(f->s.op, operand, kind);
     *is_known = by.is_current;
     if (!(is_open(origin) && origin.is_shown) && is_allowed(f, operand, kind)) {
         *is_known = false;
@@ -117,7 +107,7 @@ static attribution explain(follower *f, const view *seen, bad_kind kind, bad_ele
     const warplog_check_result *given = &f->t.c->shown;
     if (!by.first.to && f->lacks_start && operand->role == WARPLOG_READ && operand->bytes &&
         (kind == BAD_NAN ? given->allow_nan : given->allow_inf) && !by.nearest.to &&
-        !last_clean(&f->s.process->known, seen, element->index).call)
+        !last_clean(&f->s.process->known, seen, element->index).by.call)
         return (attribution){&f->t.excused, false, false};
     // Watches in a row read best as one finding, but only their order is known.
     trail *before = f->s.process->latest[kind];
@@ -221,22 +211,10 @@ static bool makes_new(const follower *f, const warplog_operand *output, bad_kind
         return true;
     }
     if (!is_elementwise(f) || !f->inputs_are_seen) return false;
-    uint64_t accounted = 0;
-    bool first_is_new = element->index >= 0;
-    EACH_OPERAND(input, f) {
-        bool counts_inf = kind == BAD_INF || is_open(f->taken[BAD_INF]);
-        uint64_t count =
-            (kind == BAD_NAN ? input->nan_count : 0) + (counts_inf ? input->inf_count : 0);
-        if (input->role != WARPLOG_READ || !count) continue;
-        if (operand_elements(input) != operand_elements(output)) return false;
-        accounted += count;
-        first_is_new &=
-            input->first_bad > element->index ||
-            (input->nan_count + input->inf_count == 1 && input->first_bad != element->index);
-    }
-    if (!first_is_new && bad_count(output, kind) <= accounted) return false;
-    if (!first_is_new) *element = (bad_element){.index = -1};
-    return true;
+    bool is_new = exceeds_inputs(&f->s.op->shown, output, kind,
+                                 kind == BAD_INF || is_open(f->taken[BAD_INF]), &element->index);
+    if (is_new && element->index < 0) *element = (bad_element){.index = -1};
+    return is_new;
 }
 
 // An element-wise operation can drop some bad values and keep others. Where its inputs' are of
@@ -287,7 +265,7 @@ static attribution explain_output(follower *f, const view *made, bad_kind kind,
         origin = (attribution){f->updated[kind], false, true};
     }
     bool has_inf = kind == BAD_NAN && f->taken[BAD_INF].to;
-    *element = first_element(f, output, kind);
+    *element = first_element(f->s.op, output, kind);
     bad_element new_one = *element;
     bool is_new = makes_new(f, output, kind, &new_one);
     bool is_meant = is_allowed(f, output, kind);
@@ -331,12 +309,6 @@ static void put_out(follower *f, const view *made, trail *latest[BAD_KINDS]) {
 
 // ---- The pass ----
 
-static const view *view_of(const warplog_operand *operand, view *room) {
-    room->operand = operand;
-    if (operand->bytes) span_of(operand, &room->where);
-    return room;
-}
-
 static void follow(follower *f) {
     trail *latest[BAD_KINDS] = {0};
     bool is_clean = true;
@@ -351,17 +323,17 @@ static void follow(follower *f) {
         f->inputs_are_seen &= operand->role != WARPLOG_UPDATED &&
                               !(operand->role == WARPLOG_READ && !strcmp(operand->type, "raw"));
         if (!operand_is_output(operand) && operand_is_floating(operand))
-            meet(f, view_of(operand, &room), latest);
+            meet(f, view_of(operand, false, &room), latest);
         for (bad_kind kind = 0; kind < BAD_KINDS && operand->role == WARPLOG_UPDATED; ++kind) {
             if (!bad_count(operand, kind)) continue;
-            attribution origin = explain_updated(f, view_of(operand, &room), kind);
+            attribution origin = explain_updated(f, view_of(operand, false, &room), kind);
             if (origin.to) add_meeting(f, operand, kind, origin);
             if (is_open(origin)) f->updated[kind] = origin.to;
         }
     }
     tell_meetings(f);
     EACH_OPERAND(operand, f) {
-        if (operand_is_output(operand)) put_out(f, view_of(operand, &room), latest);
+        if (operand_is_output(operand)) put_out(f, view_of(operand, false, &room), latest);
     }
     for (bad_kind kind = 0; kind < BAD_KINDS; ++kind) {
         if (f->taken[kind].to != &f->t.excused || latest[kind] || is_elementwise(f)) continue;
@@ -406,6 +378,8 @@ static void take_record(follower *f, const warplog_record *record, arena *scratc
     bool is_known = identify_step(&f->t, &f->s);
     if (is_known && op->shown.flags & WARPLOG_OPERATION_TRACED)
         traced_follow(&f->t, &f->s, &f->traced[record->batch->file->index]);
+    else if (is_known && is_operator(&op->shown))
+        operators_follow(&f->operators, &f->t, &f->s);
     else if (is_known)
         follow(f);
     if (!early) return;
@@ -430,6 +404,7 @@ void follow_operations(checker *c) {
     for (size_t i = 0; i < c->file_count; ++i) f->t.processes[i].known.log = c->log;
     f->incomplete = 0;
     traced_survey(c, f->traced);
+    operators_resume(f->operators);
     f->lacks_start = warplog_reader_totals(c->log->reader).let_go;
     arena scratch = {.page_bytes = 1 << 16};
     warplog_cursor *cursor = source_cursor(c->log, plan_operations, &c->layouts);
@@ -446,6 +421,7 @@ void follow_operations(checker *c) {
     if (f->incomplete)
         gaps_add(&c->gaps, NULL, "the log or the filters lack some operands of %llu operation%s",
                  (unsigned long long)f->incomplete, plural(f->incomplete));
+    if (!c->log->failure.status) operators_conclude(f->operators);
     if (!c->log->failure.status) number_replays(&f->t);
     if (!c->log->failure.status) withdraw_fills(&f->t);
 }
@@ -459,5 +435,6 @@ void free_follower(follower *f) {
     EACH_VALUE (early_operands, early, &f->early) free_early(early);
     map_free(&f->early);
     free(f->met.items);
+    operators_free(f->operators);
     trails_free(&f->t);
 }

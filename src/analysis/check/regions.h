@@ -25,13 +25,18 @@ typedef struct bad_values {
     bool is_full, was_written;
 } bad_values;
 
+typedef struct clean_values {
+    warplog_mention by;
+    double min, max;
+} clean_values;
+
 typedef struct region {
     struct region *children[2];
     hull around;   // of it and all below it
     uint64_t time; // rises with each sighting
     union {
         bad_values bad;
-        warplog_mention clean_by;
+        clean_values clean;
     } as;
     span where;
 } region;

@@ -16,8 +16,8 @@ static bool find_near(sightings *known, const region_set *set, hull where, regio
     return source_has(known->log, regions_meeting(set, where, found));
 }
 
-static uint64_t name_of(const warplog_operand *operand) {
-    return hash_bytes(operand->name, strlen(operand->name));
+static uint64_t name_of(const view *seen) {
+    return seen->is_nameless ? 0 : hash_bytes(seen->operand->name, strlen(seen->operand->name));
 }
 
 static uint64_t distinct(const view *seen, uint64_t count) {
@@ -25,10 +25,10 @@ static uint64_t distinct(const view *seen, uint64_t count) {
                                                                    : count / seen->where.repeats;
 }
 
-// The latest region that holds the address or, if that is 0, all of `where`.
-static const region *latest_clean(sightings *known, const span *where, uint64_t address) {
-    const region *latest = NULL;
-    find_near(known, &known->clean, address ? (hull){address, address + 1, 0, 0} : where->bounds,
+// The latest region of a set that holds the address or, if that is 0, all of `where`; or `latest`.
+static const region *latest_in(sightings *known, const region_set *set, const span *where,
+                               uint64_t address, const region *latest) {
+    find_near(known, set, address ? (hull){address, address + 1, 0, 0} : where->bounds,
               &known->near_clean);
     for (size_t i = 0; i < known->near_clean.count; ++i) {
         const region *each = known->near_clean.items[i];
@@ -41,7 +41,11 @@ static const region *latest_clean(sightings *known, const span *where, uint64_t 
     return latest;
 }
 
-warplog_mention last_clean(sightings *known, const view *seen, int64_t index) {
+static const region *latest_clean(sightings *known, const span *where, uint64_t address) {
+    return latest_in(known, &known->clean, where, address, NULL);
+}
+
+clean_values last_clean(sightings *known, const view *seen, int64_t index) {
     const region *latest =
         latest_clean(known, &seen->where, index < 0 ? 0 : span_address(&seen->where, index));
     // An operation that works in place sees its memory clean, and then leaves it otherwise.
@@ -52,7 +56,7 @@ warplog_mention last_clean(sightings *known, const view *seen, int64_t index) {
                 spans_are_same(&known->near.items[i]->where, &latest->where))
                 latest = NULL;
     }
-    return latest ? latest->as.clean_by : (warplog_mention){0};
+    return latest ? latest->as.clean : (clean_values){0};
 }
 
 void note_clean(sightings *known, const view *seen, warplog_mention by) {
@@ -60,7 +64,7 @@ void note_clean(sightings *known, const view *seen, warplog_mention by) {
     if (!own) return;
     known->clean_count += !own->time;
     own->time = ++known->time;
-    own->as.clean_by = by;
+    own->as.clean = (clean_values){by, seen->operand->min, seen->operand->max};
     if (known->clean_count < CLEAN_KEPT) return;
     regions_remove_before(&known->clean, known->clean_since);
     known->clean_since = known->time;
@@ -78,7 +82,7 @@ static int64_t place_of_first(const region *of, const view *seen) {
 static attribution explain_element(const region *by, const view *seen, uint64_t address) {
     const bad_values *was = &by->as.bad;
     int64_t index = span_index(&by->where, address);
-    bool is_renamed = was->name != name_of(seen->operand);
+    bool is_renamed = was->name && !seen->is_nameless && was->name != name_of(seen);
     bool was_clean =
         index >= 0 && was->first >= 0 &&
         (index == was->first ? !was->first_holds : index < was->first || was->count == 1);
@@ -121,7 +125,7 @@ explanation explain_values(sightings *known, const view *seen, bad_kind kind) {
         bool is_kept_apart =
             operand->role == WARPLOG_SEEN ||
             (was->origin.to->is_excused && spans_are_same(&each->where, &seen->where));
-        if (is_kept_apart && !was->was_written && was->name != name_of(operand)) continue;
+        if (is_kept_apart && !was->was_written && was->name != name_of(seen)) continue;
         int64_t place = place_of_first(each, seen);
         if (place >= 0 && place < first && operand->role != WARPLOG_UPDATED) {
             was->has_changed |= was->first_holds;
@@ -143,7 +147,8 @@ explanation explain_values(sightings *known, const view *seen, bad_kind kind) {
     if (same == holder && same && same->as.bad.is_intact &&
         same->as.bad.digest == operand->digest &&
         !exceeds(seen, kind, same->as.bad.count, same->as.bad.negative_count))
-        return (explanation){same->as.bad.origin, same->as.bad.origin, false, true};
+        return (explanation){same->as.bad.origin, same->as.bad.origin, false, true, false};
+    found.is_altered = same == latest && same->as.bad.digest != operand->digest;
     found.nearest = (attribution){latest->as.bad.origin.to, false, true};
     const region *clean = holder && address ? latest_clean(known, &seen->where, address) : NULL;
     if (holder && (!clean || clean->time < holder->time))
@@ -153,6 +158,53 @@ explanation explain_values(sightings *known, const view *seen, bad_kind kind) {
         has_others || found.has_more || distinct(seen, bad_count(operand, kind)) > 1;
     found.is_current = found.first.to && !same && !found.has_more && known->near.count <= MOST_NEAR;
     return found;
+}
+
+// What a freed tensor held stays known until all of its memory is written, which may be never.
+const region_list *known_near(sightings *known, const view *seen, bad_kind kind) {
+    region_list *near = &known->near;
+    find_near(known, &known->bad[kind], seen->where.bounds, near);
+    if (!near->count) return near;
+    const region *clean = latest_clean(known, &seen->where, 0), *cover = clean;
+    for (bad_kind each = 0; each < BAD_KINDS; ++each)
+        cover = latest_in(known, &known->bad[each], &seen->where, 0, cover);
+    size_t kept = 0;
+    for (size_t i = 0; i < near->count; ++i) {
+        region *each = near->items[i];
+        if (!cover || each->time >= cover->time ||
+            (cover != clean && spans_are_same(&each->where, &cover->where)))
+            near->items[kept++] = each;
+    }
+    near->count = kept;
+    return near;
+}
+
+attribution known_within(const region *each, const view *seen) {
+    const bad_values *was = &each->as.bad;
+    int64_t place = place_of_first(each, seen);
+    if (place == SPAN_OUTSIDE && was->count == 1) return (attribution){0};
+    attribution origin = was->origin;
+    origin.is_shown &= (place >= 0 && was->first_holds) ||
+                       (was->is_intact && span_covers(&seen->where, &each->where));
+    return origin;
+}
+
+bool exceeds_inputs(const warplog_operation *op, const warplog_operand *output, bad_kind kind,
+                    bool counts_inf, int64_t *index) {
+    uint64_t accounted = 0;
+    bool first_is_new = *index >= 0;
+    EACH_OPERAND_OF(input, op) {
+        uint64_t count =
+            (kind == BAD_NAN ? input->nan_count : 0) + (counts_inf ? input->inf_count : 0);
+        if (input->role != WARPLOG_READ || !count) continue;
+        if (operand_elements(input) != operand_elements(output)) return false;
+        accounted += count;
+        first_is_new &= input->first_bad > *index ||
+                        (input->nan_count + input->inf_count == 1 && input->first_bad != *index);
+    }
+    if (!first_is_new && bad_count(output, kind) <= accounted) return false;
+    if (!first_is_new) *index = -1;
+    return true;
 }
 
 // Takes out what `seen` replaces, and doubts what it touches. With `keeps_own`, a region of the
@@ -190,7 +242,7 @@ trail *note_values(sightings *known, const view *seen, bad_kind kind, attributio
                                .count = distinct(seen, bad_count(operand, kind)),
                                .negative_count = distinct(seen, operand->negative_inf_count),
                                .digest = operand->digest,
-                               .name = name_of(operand),
+                               .name = name_of(seen),
                                .first = first_bad(operand, kind),
                                .first_holds = true,
                                .is_intact = true,

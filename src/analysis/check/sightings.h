@@ -26,6 +26,7 @@ typedef struct trail {
     bool is_excused;
     uint64_t regions; // that hold its values
     bool is_fill;     // they are whole uploads of NaNs, which no launch is known to have read
+    bool is_flow;     // it starts at a PyTorch operator; see flows.h
 } trail;
 
 static inline bool is_open(attribution origin) {
@@ -53,16 +54,35 @@ typedef struct sightings {
 typedef struct view {
     const warplog_operand *operand;
     span where;
+    bool is_nameless; // its name is only that of an operator's argument
 } view;
+
+static inline const view *view_of(const warplog_operand *operand, bool is_nameless, view *room) {
+    room->operand = operand;
+    room->is_nameless = is_nameless;
+    if (operand->bytes) span_of(operand, &room->where);
+    return room;
+}
 
 typedef struct explanation {
     attribution first;   // of the operand's first such value
     attribution nearest; // of the latest sighting in or near its memory, for what that is worth
     bool has_more;       // than were known to be there
     bool is_current;     // what is known of that memory needs no renewal
+    bool is_altered; // this very span was seen with other bits, and nothing has written it since
 } explanation;
 
 explanation explain_values(sightings *known, const view *seen, bad_kind kind);
+
+// The regions that may lie in an operand, until the next call; and the origin of what one of them
+// holds there. That is shown only if a bad element is known to be among the operand's.
+const region_list *known_near(sightings *known, const view *seen, bad_kind kind);
+attribution known_within(const region *each, const view *seen);
+
+// Whether the output of an element-wise operation holds values of a kind that its inputs do not
+// account for. If so, `index` stays where it is one of those, and is otherwise set to -1.
+bool exceeds_inputs(const warplog_operation *op, const warplog_operand *output, bad_kind kind,
+                    bool counts_inf, int64_t *index);
 
 // Notes the operand's values of one kind. Without any, it gives the trail whose last known values
 // were there, or NULL.
@@ -70,7 +90,7 @@ trail *note_values(sightings *known, const view *seen, bad_kind kind, attributio
 
 // Notes an operand that is all finite; and the last operation to see one that holds this element.
 void note_clean(sightings *known, const view *seen, warplog_mention by);
-warplog_mention last_clean(sightings *known, const view *seen, int64_t index);
+clean_values last_clean(sightings *known, const view *seen, int64_t index);
 
 void sightings_free(sightings *known);
 

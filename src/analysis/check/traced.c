@@ -128,7 +128,7 @@ static sighted sighted_of(const judge *j, const warplog_operand *of) {
     return copy;
 }
 
-static view view_of(const warplog_operand *of) {
+static view span_view_of(const warplog_operand *of) {
     view seen = {.operand = of};
     span_of(of, &seen.where);
     return seen;
@@ -136,7 +136,7 @@ static view view_of(const warplog_operand *of) {
 
 // `is_current` says that what is known of the memory needs no renewal.
 static attribution explain(const judge *j, const sighted *held, bad_kind kind, bool *is_current) {
-    view seen = view_of(&held->health);
+    view seen = span_view_of(&held->health);
     explanation by = explain_values(&j->s->process->known, &seen, kind);
     *is_current = by.is_current;
     return by.first.to == &j->t->excused && by.has_more ? (attribution){0} : by.first;
@@ -144,7 +144,7 @@ static attribution explain(const judge *j, const sighted *held, bad_kind kind, b
 
 static void note(const judge *j, sighted now, bad_kind kind, attribution origin, bool has_written) {
     now.health.role = WARPLOG_UPDATED;
-    view seen = view_of(&now.health);
+    view seen = span_view_of(&now.health);
     trail *ended = note_values(&j->s->process->known, &seen, kind, origin);
     if (ended && has_written && !operand_is_bad(&now.health)) mention_vanishing(j->s, ended, true);
 }
@@ -159,7 +159,7 @@ static bool is_allowed(const judge *j, const warplog_operand *of, bad_kind kind)
 
 static attribution start(const judge *j, const warplog_operand *of, bad_kind kind,
                          warplog_origin how, int64_t index) {
-    view seen = view_of(of);
+    view seen = span_view_of(of);
     trail *started = start_trail(j->t, j->s, how, &seen, kind, (bad_element){.index = index});
     return (attribution){started, true, false};
 }

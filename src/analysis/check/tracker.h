@@ -6,6 +6,8 @@
 #include "check.h"
 #include "sightings.h"
 
+enum { MOST_TRAILS = 1000 };
+
 // What one file's operations have left behind.
 typedef struct process_state {
     sightings known;
@@ -34,7 +36,27 @@ typedef struct step {
     uint64_t occurrence;
 } step;
 
+// A trail whose finding lists the operations that it meets.
+typedef struct listed_trail {
+    trail is;
+    arena *memory;             // of what its finding points to
+    uint64_t start;            // its call_key
+    warplog_mention *lists[2]; // of `seen`, and of `spread`
+    uint64_t mentioned_at;     // the tracker's step
+    struct listed_trail *next; // that starts in the same launch
+} listed_trail;
+
 void trails_start(tracker *t);
+
+// The operand's first value of a kind, with what the record says of it.
+bad_element first_element(const operation *op, const warplog_operand *operand, bad_kind kind);
+
+// Makes the step the start of a trail's finding.
+void describe_start(tracker *t, const step *s, listed_trail *of, warplog_origin origin,
+                    const view *seen, bad_kind kind, bad_element element);
+
+// Counts a repeat in a rank.
+void count_rank(tracker *t, const void *identity, warplog_finding *shown, uint32_t rank);
 
 // Fills in a step's `self` and `occurrence`.
 bool identify_step(tracker *t, step *s);

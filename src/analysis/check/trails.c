@@ -3,15 +3,7 @@
 
 #include "tracker.h"
 
-enum { MOST_TRAILS = 1000, MOST_MENTIONS = 12 };
-
-typedef struct listed_trail {
-    trail is;
-    uint64_t start;            // its call_key
-    warplog_mention *lists[2]; // of `seen`, and of `spread`
-    uint64_t mentioned_at;     // the tracker's step
-    struct listed_trail *next; // that starts in the same launch
-} listed_trail;
+enum { MOST_MENTIONS = 12 };
 
 void trails_start(tracker *t) {
     t->calls = MAP_OF(const warplog_operation *);
@@ -41,6 +33,12 @@ bool identify_step(tracker *t, step *s) {
     return true;
 }
 
+bad_element first_element(const operation *op, const warplog_operand *operand, bad_kind kind) {
+    bool is_told = operand == op->shown.operands[0] && op->first.index >= 0 &&
+                   (isnan(op->first.value) ? BAD_NAN : BAD_INF) == kind;
+    return is_told ? op->first : (bad_element){.index = first_bad(operand, kind)};
+}
+
 // An infinity's sign is known from the element, or if all of them share it.
 static void describe_value(warplog_finding *shown, bad_kind kind, bad_element element) {
     uint64_t negative = shown->operand->negative_inf_count;
@@ -53,11 +51,12 @@ static void describe_value(warplog_finding *shown, bad_kind kind, bad_element el
                                    : INFINITY;
 }
 
-static void describe_start(tracker *t, const step *s, finding *found, warplog_origin origin,
-                           const view *seen, bad_kind kind, bad_element element) {
+void describe_start(tracker *t, const step *s, listed_trail *of, warplog_origin origin,
+                    const view *seen, bad_kind kind, bad_element element) {
     checker *c = t->c;
-    const warplog_operation *op = operation_copy(&s->op->shown, &c->memory);
-    const double *from = arena_copy(&c->memory, element.from, element.from_count * sizeof *from);
+    finding *found = of->is.found;
+    const warplog_operation *op = operation_copy(&s->op->shown, of->memory);
+    const double *from = arena_copy(of->memory, element.from, element.from_count * sizeof *from);
     if (!source_has(c->log, op && from) || !op ||
         !finding_keep(c, found, WARPLOG_FINDING_NOT_FINITE, s->record))
         return;
@@ -71,13 +70,13 @@ static void describe_start(tracker *t, const step *s, finding *found, warplog_or
     shown->index = element.index;
     shown->from = from;
     shown->from_count = origin == WARPLOG_ORIGIN_BORN ? element.from_count : 0;
-    shown->occurrence =
-        t->counts_all && !(op->flags & WARPLOG_OPERATION_TRACED) ? s->occurrence : 0;
+    bool is_tracers = op->flags & (WARPLOG_OPERATION_TRACED | WARPLOG_OPERATION_OPERATOR);
+    shown->occurrence = t->counts_all && !is_tracers ? s->occurrence : 0;
     describe_value(shown, kind, element);
-    if (origin == WARPLOG_ORIGIN_BORN || op->flags & WARPLOG_OPERATION_TRACED) return;
+    if (origin == WARPLOG_ORIGIN_BORN || is_tracers) return;
     shown->previous = s->process->previous;
     warplog_mention after = seen->operand->bytes
-                                ? last_clean(&s->process->known, seen, element.index)
+                                ? last_clean(&s->process->known, seen, element.index).by
                                 : (warplog_mention){0};
     // Where only watches look, another name at that address is another array's.
     bool is_same_array = seen->operand->role != WARPLOG_SEEN;
@@ -95,12 +94,16 @@ static uint64_t call_key(const warplog_operation *call) {
     return goes_by_place ? operation_place(call) : (uintptr_t)call;
 }
 
-static void count_repeat(tracker *t, const step *s, const trail *of) {
-    uint64_t in_rank[] = {(uintptr_t)of, s->record->batch->file->rank};
+void count_rank(tracker *t, const void *identity, warplog_finding *shown, uint32_t rank) {
+    uint64_t in_rank[] = {(uintptr_t)identity, rank};
     size_t known = t->trail_ranks.count;
     source_needs(t->c->log, map_get(&t->trail_ranks, in_rank, sizeof in_rank));
-    of->found->shown.rank_count += t->trail_ranks.count > known;
-    of->found->shown.count += 1;
+    shown->rank_count += t->trail_ranks.count > known;
+    shown->count += 1;
+}
+
+static void count_repeat(tracker *t, const step *s, const trail *of) {
+    count_rank(t, of, &of->found->shown, s->record->batch->file->rank);
 }
 
 trail *start_trail(tracker *t, const step *s, warplog_origin origin, const view *seen,
@@ -115,15 +118,17 @@ trail *start_trail(tracker *t, const step *s, warplog_origin origin, const view 
     listed_trail *started = source_needs(t->c->log, map_get(&t->trails, key, sizeof key));
     finding *found = started ? finding_of(t->c, key, sizeof key) : NULL;
     if (!found) return &t->unlisted;
+    bool is_first = !started->is.found;
+    started->is.found = found;
+    started->memory = &t->c->memory;
     if (!found->shown.operation ||
         precedes_on_other_host(found, s->record->batch->file, s->record->group->time_ns,
                                s->self.sequence))
-        describe_start(t, s, found, origin, seen, kind, element);
+        describe_start(t, s, started, origin, seen, kind, element);
     if (!found->shown.operation) return &t->unlisted;
     bool is_fill = origin == WARPLOG_ORIGIN_COPIED && seen->operand->nan_count > 1 &&
                    seen->operand->nan_count == operand_elements(seen->operand);
-    started->is.is_fill = is_fill && (started->is.is_fill || !started->is.found);
-    started->is.found = found;
+    started->is.is_fill = is_fill && (started->is.is_fill || is_first);
     started->start = call_key(s->self.call);
     count_repeat(t, s, &started->is);
     return &started->is;
@@ -142,7 +147,7 @@ void mention_step(tracker *t, const step *s, trail *of, bool has_spread) {
     if (!of->found || own->mentioned_at == t->steps) return;
     own->mentioned_at = t->steps;
     warplog_mention **list = &own->lists[has_spread];
-    if (!*list) *list = arena_zeroed(&t->c->memory, MOST_MENTIONS, sizeof **list);
+    if (!*list) *list = arena_zeroed(own->memory, MOST_MENTIONS, sizeof **list);
     if (!source_needs(t->c->log, *list)) return;
     warplog_mentions *shown = has_spread ? &of->found->shown.spread : &of->found->shown.seen;
     shown->listed = *list;

@@ -4,6 +4,7 @@
 #include <warplog/detail/conversion.h>
 
 #include "base/list.h"
+#include "base/span_fields.h"
 #include "query/record_text.h"
 
 enum { CONTEXTS = WARPLOG_HOST - 1 }; // as a device
@@ -32,7 +33,8 @@ static void choose_fields(const warplog_site *site, aligned_site *own) {
     keys[2] = keys[1] < 0 ? -1 : row < 0 ? warplog_site_find(site, "part") : row;
     own->flags_field =
         is_ours && !strcmp(site->event, "op") ? warplog_site_find(site, "flags") : -1;
-    own->is_left_out = is_ours && list_matches("launch.end,launch.overlap", site->event);
+    own->is_left_out = is_ours && list_matches("launch.end,launch.overlap,op.shape", site->event);
+    span_fields span = span_fields_of(site);
     for (uint32_t i = 0; i < site->field_count; ++i) {
         const warplog_field *field = &site->fields[i];
         bool is_place =
@@ -41,7 +43,10 @@ static void choose_fields(const warplog_site *site, aligned_site *own) {
         // A printf's text that no %s takes is given to %p.
         bool is_address = site->flags & WARPLOG_SITE_PRINTF && field->rank &&
                           !warplog_text_conversion(site->message, (int)i).letter;
-        own->ignored |= (uint64_t)(is_place || is_address) << i;
+        int at = (int)i;
+        bool is_timing =
+            at == span.duration || at == span.sm || at == span.cycles || at == span.clock;
+        own->ignored |= (uint64_t)(is_place || is_address || is_timing) << i;
     }
 }
 

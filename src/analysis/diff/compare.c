@@ -51,8 +51,12 @@ static bool operands_differ(comparer *by, const warplog_operand *a, const warplo
 // argument's own may be another stream's to write.
 static const warplog_operand *twin_of(const warplog_operation *a, size_t index,
                                       const warplog_operation *b) {
-    if (!(a->flags & WARPLOG_OPERATION_TRACED)) return b->operands[index];
     const warplog_operand *own = a->operands[index];
+    if (!(a->flags & WARPLOG_OPERATION_TRACED)) {
+        const warplog_operand *other = b->operands[index];
+        bool may_be_unset = (own->traits | other->traits) & WARPLOG_TRAIT_UNSET;
+        return operand_is_unseen(own) || operand_is_unseen(other) || may_be_unset ? NULL : other;
+    }
     bool is_shared = (a->flags | b->flags) & WARPLOG_OPERATION_SHARED;
     if (!strcmp(own->type, "raw") || operand_is_unchanged(own) ||
         (is_shared && operand_is_beyond(own)))

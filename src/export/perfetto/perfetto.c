@@ -197,7 +197,11 @@ static void format_events(void *context, workspace *space, const warplog_group *
         if (!op && !is_tracers) put_field_counters(t, space, &record);
         for (size_t i = 0; op && !is_tracers && i < op->shown.operand_count; ++i) {
             const warplog_operand *each = op->shown.operands[i];
-            if (each->role == WARPLOG_READ) continue;
+            // An operator's other tensors have names such as "result", which say nothing.
+            bool has_name = each->traits & (WARPLOG_TRAIT_WEIGHT | WARPLOG_TRAIT_LOSS);
+            if (each->role == WARPLOG_READ || operand_is_unseen(each) ||
+                (is_operator(&op->shown) && !has_name))
+                continue;
             put_counter(space, group, each->name, "norm", each->norm);
             put_counter(space, group, each->name, "not finite",
                         (double)(each->nan_count + each->inf_count));

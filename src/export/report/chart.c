@@ -88,10 +88,11 @@ static void put_axes(warplog_text *text, const plot *f) {
         put_level(text, f, f->high - i * gap);
     int y = f->style.height - 5;
     put_format(text,
-               "<text x=%d y=%d>0</text><text x=%d y=%d text-anchor=middle>%s</text>"
-               "<text x=%d y=%d text-anchor=end>%" PRIu64 "</text>",
-               LEFT, y, (f->style.width + LEFT - RIGHT) / 2, y, f->style.step_name,
-               f->style.width - RIGHT, y, f->style.last_step);
+               "<text x=%d y=%d>%" PRId64 "</text><text x=%d y=%d text-anchor=middle>%s</text>"
+               "<text x=%d y=%d text-anchor=end>%" PRId64 "</text>",
+               LEFT, y, f->style.first_label, (f->style.width + LEFT - RIGHT) / 2, y,
+               f->style.step_name, f->style.width - RIGHT, y,
+               (int64_t)((uint64_t)f->style.first_label + f->style.last_step));
 }
 
 // Out along the greatest values and, unless the axis is logarithmic, back along the least.

@@ -26,6 +26,7 @@ typedef struct chart_style {
     bool logarithmic;
     uint64_t last_step;
     const char *step_name;
+    int64_t first_label; // what step 0 is called
 } chart_style;
 
 void put_chart(warplog_text *text, const chart *of, chart_style style);

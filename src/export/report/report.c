@@ -9,6 +9,8 @@
 #include "base/traps.h"
 #include "chart.h"
 #include "export/results/results.h"
+#include "html.h"
+#include "modules.h"
 
 // These bound the page, whatever the log.
 enum {
@@ -17,8 +19,7 @@ enum {
     OPERANDS_KEPT = 2048, // and as many again that are not finite
     EVENTS_SHOWN = 100,
     FILES_SHOWN = 4,
-    SOLVERS_SHOWN = 8,
-    TEXT_MAX_BYTES = 400
+    SOLVERS_SHOWN = 8
 };
 
 static const char page_head[] =
@@ -35,7 +36,9 @@ static const char page_head[] =
     ".s0{color:var(--good)}.s1{color:var(--bad)}.s3{color:var(--doubt)}"
     "article{background:var(--card);border-left:4px solid var(--bad);padding:8px 14px;"
     "margin:10px 0}ul{margin:4px 0 0;padding-left:18px;font-size:14px}.charts{display:grid;"
-    "grid-template-columns:repeat(auto-fill,minmax(300px,1fr));gap:10px}figure{margin:0;"
+    "grid-template-columns:repeat(auto-fill,minmax(300px,1fr));gap:10px}h3{font-size:15px;margin:"
+    "12px 0 4px}"
+    "figure{margin:0;"
     "background:var(--card);padding:6px 8px}svg{display:block;width:100%}text{font-size:11px;"
     "fill:var(--dim)}.grid{stroke:var(--line)}.band{stroke:var(--data);stroke-width:1.5;"
     "stroke-linejoin:round;stroke-linecap:round;fill:var(--data);fill-opacity:.2}"
@@ -67,35 +70,8 @@ typedef struct history {
     map solvers; // by their event
     bool has_more_solvers;
     map launches; // their counts, by their kernel and stream as a row of text
+    module_ranges modules;
 } history;
-
-static void put_html(warplog_text *text, const char *data, size_t bytes) {
-    warplog_text safe = {0};
-    warplog_append_string(&safe, data, bytes < TEXT_MAX_BYTES ? bytes : TEXT_MAX_BYTES,
-                          WARPLOG_STYLE_BARE);
-    for (const char *at = warplog_text_terminate(&safe); *at; ++at)
-        put_format(text, strchr("<>&\"'", *at) ? "&#%d;" : "%c", *at);
-    if (bytes > TEXT_MAX_BYTES) put(text, "&hellip;");
-    text->failed |= !text_free(&safe);
-}
-
-static void put_html_between(warplog_text *text, const char *before, const char *untrusted,
-                             const char *after) {
-    put(text, before);
-    put_html(text, untrusted, strlen(untrusted));
-    put(text, after);
-}
-
-// Puts `before` each line of a text, and frees that.
-static void put_html_lines(warplog_text *text, const char *before, warplog_text *lines) {
-    for (const char *line = warplog_text_terminate(lines); *line; line += *line == '\n') {
-        size_t length = strcspn(line, "\n");
-        put(text, before);
-        put_html(text, line, length);
-        line += length;
-    }
-    text->failed |= !text_free(lines);
-}
 
 // ---- Gathering ----
 
@@ -168,6 +144,7 @@ static void gather_history(history *h, arena *scratch) {
     h->file = first                      ? first->log->index
               : h->result->finding_count ? h->result->findings[0]->log->index
                                          : UINT32_MAX;
+    log->query.with_scopes = true;
     warplog_cursor *cursor = source_cursor(log, plan_history, h);
     for (warplog_record record; source_next(log, cursor, &record); arena_reuse(scratch)) {
         const operation_layout *layout = h->layouts[record.batch->site_index];
@@ -179,9 +156,13 @@ static void gather_history(history *h, arena *scratch) {
         }
         const operation *op = source_needs(log, operation_read(layout, &record, scratch));
         if (!op) break;
+        bool is_first_bad = first && !compare_orders(order_of(&record), order_of(first->record));
+        if (is_operator(&op->shown)) {
+            source_has(log, modules_add(&h->modules, &op->shown, record.group, is_first_bad));
+            continue;
+        }
         h->steps += 1;
-        if (first && compare_orders(order_of(&record), order_of(first->record)) == 0)
-            h->mark_step = h->steps;
+        if (is_first_bad) h->mark_step = h->steps;
         for (size_t i = op->shown.operand_count; i--;)
             see_operand(h, &op->shown, op->shown.operands[i]);
     }
@@ -253,7 +234,7 @@ static void put_residuals(warplog_text *text, const history *h) {
         text->failed |= !text_free(&name);
         put_chart(text, &each->residual,
                   (chart_style){1000, 190, true, each->residual.last_step,
-                                "iterations, one solve after another"});
+                                "iterations, one solve after another", 0});
         put(text, "</figure>\n");
     }
     if (h->has_more_solvers) put(text, "<p class=dim>And more solvers.\n");
@@ -272,7 +253,7 @@ static void put_operands(warplog_text *text, history *h) {
         put_html_between(text, "<figure><figcaption><b>", each->name, "</b>");
         if (each->bad_step) put(text, " <span class=s1>not finite</span>");
         put(text, "</figcaption>");
-        put_chart(text, &each->range, (chart_style){320, 110, false, h->steps, "operations"});
+        put_chart(text, &each->range, (chart_style){320, 110, false, h->steps, "operations", 0});
         put(text, "</figure>\n");
     }
     put(text, "</div>");
@@ -341,14 +322,19 @@ warplog_status warplog_append_report(warplog_text *text, const warplog_check_res
     warplog_source *log = result->source;
     arena memory = {.page_bytes = 1 << 16}, scratch = memory;
     source_begin(log);
-    history h = {operation_layouts(log, &memory), result, .operands = MAP_OF(operand_history),
-                 .solvers = MAP_OF(solver_history), .launches = MAP_OF(uint64_t)};
+    history h = {operation_layouts(log, &memory),     result,
+                 .operands = MAP_OF(operand_history), .solvers = MAP_OF(solver_history),
+                 .launches = MAP_OF(uint64_t),        .modules = modules_start()};
     gather_history(&h, &scratch);
     const listed_site *const *sites = source_sites(log);
     put(text, page_head);
     put_heading(text, result);
     put_findings(text, result);
     if (h.solvers.count) put_residuals(text, &h);
+    if (h.modules.by_path.count) {
+        put_chart_heading(text, &h, "Modules");
+        put_modules(text, &h.modules);
+    }
     if (h.operands.count) put_operands(text, &h);
     if (h.launches.count) put_launches(text, &h);
     if (sites) put_events(text, sites);
@@ -358,6 +344,7 @@ warplog_status warplog_append_report(warplog_text *text, const warplog_check_res
     map_free(&h.operands);
     map_free(&h.solvers);
     map_free(&h.launches);
+    map_free(&h.modules.by_path);
     arena_free(&memory);
     arena_free(&scratch);
     return source_end(log);

@@ -4,15 +4,16 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "base/traps.h"
+#include "base/wlog.h"
 #include "results.h"
 
 enum { FINDINGS_PRINTED = 20 };
 
-static const char *const settings[][2] = {{"filter", "WARPLOG_FILTER"},
-                                          {"blocks", "WARPLOG_BLOCKS"},
-                                          {"limit", "WARPLOG_LIMIT"},
-                                          {"keep", "WARPLOG_KEEP"},
-                                          {"stop_on", "WARPLOG_STOP_ON"}};
+// Each has its key in the log, its name for the user, and its member in JSON.
+static const char *const settings[][3] = {
+    {"filter", "WARPLOG_FILTER", "filter"},    {"blocks", "WARPLOG_BLOCKS", "blocks"},
+    {"limit", "WARPLOG_LIMIT", "limit"},       {"keep", "WARPLOG_KEEP", "keep"},
+    {"stop_on", "WARPLOG_STOP_ON", "stop_on"}, {WLOG_KEY_STEPS, "--steps", "steps"}};
 
 // Replaces `values` with those that a key has in the log's files, and gives them, or NULL.
 static const char *setting_of(warplog_text *values, const warplog_reader *reader, const char *key) {
@@ -70,6 +71,19 @@ void put_conditions(warplog_text *text, const warplog_check_result *result) {
                    "Not judged: NaNs or infinities that may be left over or no floats, in %" PRIu64
                    " of the launches\n",
                    result->undecided_launches);
+    if (result->undecided_operators)
+        put_format(
+            text,
+            "Not judged: unused NaNs or infinities that may be left over or placeholders, in "
+            "%" PRIu64 " operation%s\n",
+            result->undecided_operators, plural(result->undecided_operators));
+    if (result->skipped_steps) {
+        put(text, "The gradient scaler skipped ");
+        put_count(text, result->skipped_steps, "step");
+        if (result->unrecovered_steps)
+            put_format(text, "; the log ends with %" PRIu64 " of them", result->unrecovered_steps);
+        put(text, result->unrecovered_steps ? "\n" : ", and recovered\n");
+    }
     warplog_text words = {0};
     size_t start = text->length;
     for (size_t i = 0; i < COUNT_OF(settings); ++i) {
@@ -119,8 +133,7 @@ static void open_mention(warplog_text *text, warplog_mention of) {
     put_member(text, "operand", of.call->operands[0]->name);
 }
 
-static void put_mention_member(warplog_text *text, const char *key, warplog_mention of,
-                               const char *how) {
+void put_mention_member(warplog_text *text, const char *key, warplog_mention of, const char *how) {
     if (!of.call) return;
     put_key(text, key, "");
     open_mention(text, of);
@@ -152,6 +165,9 @@ static void put_operation_finding(warplog_text *text, const warplog_finding *fou
                                                          : "outside");
     if (found->argument >= 0) put_member(text, "argument", found->argument);
     put_member(text, "value", found->value);
+    if (is_operator(found->operation)) put_operator_members(text, found);
+    put_outcome_members(text, found);
+    is_born &= !is_operator(found->operation);
     if (is_born) put_key(text, "inputs", "[");
     for (size_t i = 0; input_of(found, i); ++i) {
         put_item(text, "{");
@@ -170,6 +186,7 @@ static void put_operation_finding(warplog_text *text, const warplog_finding *fou
     put_mention_member(text, "made_nan", found->made_nan, NULL);
     put_mentions(text, "spread", &found->spread);
     put_mentions(text, "seen", &found->seen);
+    if (found->outcome > WARPLOG_OUTCOME_VANISHED) return;
     put_mention_member(text, "vanished", found->vanished,
                        found->overwritten ? "overwritten" : "swallowed");
 }
@@ -266,12 +283,15 @@ static void put_check_json(warplog_text *text, const warplog_check_result *resul
     put_member(text, "launches", result->launches);
     put_member(text, "launches_not_examined", result->unexamined_launches);
     put_member(text, "launches_not_judged", result->undecided_launches);
+    put_member(text, "operations_not_judged", result->undecided_operators);
+    put_member(text, "skipped_steps", result->skipped_steps);
+    put_member(text, "unrecovered_steps", result->unrecovered_steps);
     put(text, "}");
     put_gaps(text, result->gaps, result->gap_count, WARPLOG_FORMAT_JSON);
     put_key(text, "taken_with", "{");
     warplog_text words = {0};
     for (size_t i = 0; i < COUNT_OF(settings); ++i)
-        put_member(text, settings[i][0], setting_of(&words, reader, settings[i][0]));
+        put_member(text, settings[i][2], setting_of(&words, reader, settings[i][0]));
     put(text, "}");
     const char *reading = read_with(&words, result);
     put_member(text, "read_with", reading + (*reading != 0));

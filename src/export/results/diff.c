@@ -64,6 +64,13 @@ static void put_values_apart(warplog_text *text, const warplog_difference *found
 
 // That were all compared.
 static bool has_inputs(const warplog_operation *op) {
+    if (op && is_operator(op)) {
+        EACH_OPERAND_OF(each, op)
+        if (each->traits & (WARPLOG_TRAIT_UNSEEN | WARPLOG_TRAIT_UNSET) ||
+            each->role == WARPLOG_UPDATED)
+            return false;
+        if (op->flags & (WARPLOG_OPERATION_HAS_BEFORE | WARPLOG_OPERATION_OPAQUE)) return false;
+    }
     for (size_t i = 0; op && op->flags & WARPLOG_OPERATION_TRACED && i < op->operand_count; ++i)
         if (operand_is_unchanged(op->operands[i]) || op->flags & WARPLOG_OPERATION_OPAQUE)
             return false;
@@ -87,7 +94,9 @@ static void put_difference_message(warplog_text *text, const warplog_difference 
         break;
     case WARPLOG_DIFFERENT_OUTPUT:
         if (found->input) put_format(text, "; so does the input %s", found->input->name);
-        if (!found->input && has_inputs(found->operations[0])) put(text, "; the inputs agree");
+        if (!found->input && has_inputs(found->operations[0]) && has_inputs(found->operations[1]))
+            put(text, is_operator(found->operations[0]) ? "; the input tensors agree"
+                                                        : "; the inputs agree");
         break;
     case WARPLOG_DIFFERENT_INPUT:
         put(text, ", though the output agrees");
@@ -191,6 +200,7 @@ static void put_diff_json(warplog_text *text, const warplog_diff_result *result,
         put_escaped(text, words, WARPLOG_STYLE_JSON);
         put_member(text, "count", found->count);
         if (found->records[found->run]) {
+            put_group_scopes(text, found->records[found->run]->group, true);
             put_key(text, "record", "");
             put_record_line(text, &lines[found->run], found->records[found->run]);
             put_difference_members(text, found);

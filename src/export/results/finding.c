@@ -16,15 +16,23 @@ const char *value_word(const warplog_finding *found) {
     return isnan(found->value) ? "NaN" : found->value < 0 ? "-Inf" : "Inf";
 }
 
-static void put_element(warplog_text *text, const warplog_operand *of, int64_t index) {
+size_t split_index(const warplog_operand *of, int64_t index, uint64_t *along) {
     const warplog_dimension *dimensions = warplog_operand_dimensions(of);
     uint64_t step = operand_elements(of);
-    put(text, of->name);
-    for (unsigned i = 0; index >= 0 && operand_elements(of) > 1 && i < of->rank; ++i) {
-        uint64_t extent = (uint64_t)dimensions[i].extent;
-        if (!extent || !(step /= extent)) return;
-        put_format(text, "[%" PRIu64 "]", (uint64_t)index / step % extent);
+    size_t count = 0;
+    for (; index >= 0 && operand_elements(of) > 1 && count < of->rank; ++count) {
+        uint64_t extent = (uint64_t)dimensions[count].extent;
+        if (!extent || !(step /= extent)) break;
+        along[count] = (uint64_t)index / step % extent;
     }
+    return count;
+}
+
+static void put_element(warplog_text *text, const warplog_operand *of, int64_t index) {
+    uint64_t along[WARPLOG_MAX_DIMENSIONS];
+    put(text, of->name);
+    for (size_t i = 0, count = split_index(of, index, along); i < count; ++i)
+        put_format(text, "[%" PRIu64 "]", along[i]);
 }
 
 const warplog_operand *input_of(const warplog_finding *found, size_t number) {
@@ -146,8 +154,7 @@ void end_line(detail_lines *lines) {
     put(lines->text, "\n");
 }
 
-static void add_mention(detail_lines *lines, const char *before, warplog_mention of,
-                        const char *after) {
+void add_mention(detail_lines *lines, const char *before, warplog_mention of, const char *after) {
     if (!of.call) return;
     put_mention(&lines->words, before, of, after);
     if (of.count > 1) put_format(&lines->words, " (%" PRIu64 " times)", of.count);
@@ -165,17 +172,21 @@ static void add_mentions(detail_lines *lines, const char *before, const char *be
     end_line(lines);
 }
 
-static void add_counts(detail_lines *lines, const warplog_operand *of) {
+void put_bad_counts(warplog_text *text, const warplog_operand *of) {
     uint64_t negative = of->negative_inf_count <= of->inf_count ? of->negative_inf_count : 0;
     uint64_t counts[] = {of->nan_count, of->inf_count - negative, negative};
     const char *nouns[] = {of->nan_count == 1 ? "NaN" : "NaNs", "Inf", "-Inf"}, *before = "";
-    put_format(&lines->words, operand_is_beyond(of) ? "the memory %s holds " : "%s holds ",
-               of->name);
     for (size_t i = 0; i < COUNT_OF(counts); ++i) {
         if (!counts[i]) continue;
-        put_format(&lines->words, "%s%" PRIu64 " %s", before, counts[i], nouns[i]);
+        put_format(text, "%s%" PRIu64 " %s", before, counts[i], nouns[i]);
         before = " and ";
     }
+}
+
+static void add_counts(detail_lines *lines, const warplog_operand *of) {
+    put_format(&lines->words, operand_is_beyond(of) ? "the memory %s holds " : "%s holds ",
+               of->name);
+    put_bad_counts(&lines->words, of);
     put(&lines->words, " in ");
     put_count(&lines->words, operand_elements(of), "element");
     end_line(lines);
@@ -192,13 +203,21 @@ static void add_story(detail_lines *lines, const warplog_finding *found) {
     if (found->previous.call != found->after.call ||
         found->previous.sequence != found->after.sequence)
         add_mention(lines, "just after ", found->previous, ", which saw nothing wrong");
-    add_counts(lines, found->operand);
+    if (is_operator(found->operation))
+        add_operator(lines, found);
+    else
+        add_counts(lines, found->operand);
     if (found->rank_count > 1)
         put_format(&lines->words, "seen there in %u ranks", found->rank_count);
     end_line(lines);
     add_mention(lines, "a NaN came out of ", found->made_nan, ", which read it");
-    add_mentions(lines, "spread through ", "and through ", &found->spread);
+    // A model has many operators, and the first few show where a value went.
+    warplog_mentions spread = found->spread;
+    if (is_operator(found->operation) && spread.listed_count > 3) spread.listed_count = 3;
+    add_mentions(lines, "spread through ", "and through ", &spread);
     add_mentions(lines, "then seen by ", "and by ", &found->seen);
+    add_outcome(lines, found);
+    if (found->outcome > WARPLOG_OUTCOME_VANISHED) return;
     add_mention(lines, found->overwritten ? "gone after " : "vanished in ", found->vanished,
                 found->overwritten ? ", which wrote over its memory" : ", whose output is finite");
 }

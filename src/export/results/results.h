@@ -43,6 +43,23 @@ void put_launch_members(warplog_text *text, const warplog_launch *of);
 void put_launch_list(warplog_text *text, const char *key, const warplog_launch *const *launches,
                      size_t count);
 
+// In finding.c. "3 NaNs and 1 -Inf"; and a line for a mention, unless there is none.
+void put_bad_counts(warplog_text *text, const warplog_operand *of);
+void add_mention(detail_lines *lines, const char *before, warplog_mention of, const char *after);
+
+// Writes the index of an element along each dimension, and gives how many there are.
+size_t split_index(const warplog_operand *of, int64_t index, uint64_t *along);
+
+// In operator.c, of a finding at a PyTorch operator. The last two are also for any other finding
+// that an operator met.
+void add_operator(detail_lines *lines, const warplog_finding *found);
+void put_operator_members(warplog_text *text, const warplog_finding *found);
+void add_outcome(detail_lines *lines, const warplog_finding *found);
+void put_outcome_members(warplog_text *text, const warplog_finding *found);
+
+// In check.c. `how` may be NULL.
+void put_mention_member(warplog_text *text, const char *key, warplog_mention of, const char *how);
+
 // In solver.c, of a solver's records. These escape nothing but the last, which writes members of
 // JSON.
 void put_solver_name(warplog_text *text, const warplog_site *site);

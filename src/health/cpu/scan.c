@@ -122,9 +122,10 @@ static operand_list scan_record(const scan_job *job, warplog_u32 first, record_r
     *key = NO_BAD_KEY;
     for (warplog_u32 i = 0; i < list.count; ++i) {
         const warplog_tensor *tensor = job->tensors[first + i];
-        if (!job->copied) health = scan_tensor(job, tensor);
+        if (!job->copied) health = scan_tensor(job, scanned_in(job, first + i));
         tensor_describe(tensor, &room->operands[i]);
         operand_set_health(&room->operands[i], &health);
+        room->operands[i].traits = traits_in(job, first + i);
         for (int k = 0; k < tensor->rank; ++k)
             room->dimensions[list.dimension_count++] = tensor->dimensions[k];
         if (*key == NO_BAD_KEY) *key = first_bad(&health);
@@ -136,7 +137,8 @@ warplog_status cpu_scan(const scan_job *job) {
     HOLD_TRAPS;
     const op_header *header = job->header;
     if (header->given_sequence && header->sequence && *header->sequence) return WARPLOG_OK;
-    warplog_u64 sequence = header->given_sequence ? header->given_sequence : ++*header->sequence;
+    if (job->pass == SCAN_IF_BAD && header->sequence[1]) return WARPLOG_OK;
+    warplog_u64 sequence = header->given_sequence ? header->given_sequence : *header->sequence + 1;
     warplog_u64 key, later_key = NO_BAD_KEY;
     record_room room;
     for (warplog_u32 part = 0; (part + 1) * RECORD_OPERANDS < job->count; ++part) {
@@ -146,7 +148,14 @@ warplog_status cpu_scan(const scan_job *job) {
     }
     operand_list list = scan_record(job, 0, &room, &key);
     if (key == NO_BAD_KEY) key = later_key;
-    if (key == NO_BAD_KEY)
+    if (job->more) header->sequence[1] = key == NO_BAD_KEY;
+    if (job->pass == SCAN_IF_CLEAN && key != NO_BAD_KEY) return WARPLOG_OK;
+    if (!header->given_sequence) *header->sequence = sequence;
+    if (job->more && key == NO_BAD_KEY)
+        write_clean_operator(header, job->more, sequence, list);
+    else if (job->more)
+        write_bad_operator(header, job->more, sequence, list, key);
+    else if (key == NO_BAD_KEY)
         write_clean_op(header, sequence, list);
     else
         write_bad_scan(header, sequence, list, key, job->copied);

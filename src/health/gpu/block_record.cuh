@@ -41,20 +41,28 @@ put_in_columns(one_word *own, warplog_u32 column, const void *data) {
     own->look_in(data, column, sizeof(T) / 4);
 }
 
+// A record that follows another library's kernel finds its code in no cache, and may have to look
+// its site up in host memory. An idle block spares it both, by writing one to no ring beforehand.
+struct head_start {
+    warplog_u32 *scratch;   // for that block, with room for a word from each thread and a header
+    warplog_u64 *next_site; // where it leaves `site` for the next kernel
+    warplog_u64 site;       // the ring's seed and the site's index, or 0
+};
+
 struct block_writer {
     // A constructor, because braces evaluate the arguments in order, as spilling needs. Structs and
     // arrays are read only after a barrier, so other warps can fill them while room is reserved.
     template <class... T>
-    __device__ __forceinline__ block_writer(const warplog_ring_site &site,
+    __device__ __forceinline__ block_writer(const head_start *ahead, const warplog_ring_site &site,
                                             const warplog_u32 &spill_words,
                                             const warplog::detail::field_writer<T> &...fields) {
         __shared__ warplog_u32 *start, stamp, sum;
         warplog_u32 index = 0, columns = warplog::detail::record_writer<T...>::columns;
         warplog_frame frame = warplog_frame_of(1, columns);
         frame.payload_words += spill_words;
+        if (ahead && ahead->scratch) frame.payload_words = min(frame.payload_words, THREADS);
         bool begun = threadIdx.x == 0 && WARPLOG_ENABLED((int)site.level) &&
-                     warplog_admit(&warplog_detail_ring, &site, 1, &index) &&
-                     warplog_frame_begin(&frame, &warplog_detail_ring, &site, index);
+                     begin(ahead, site, &frame, &index);
         if (begun) {
             start = frame.start;
             stamp = frame.stamp;
@@ -76,24 +84,55 @@ struct block_writer {
         if (!begun) return;
         frame.sum = sum;
         warplog_frame_commit(&frame, index);
+        if (ahead && ahead->scratch) *ahead->next_site = find_site(site);
+    }
+
+  private:
+    static __device__ __forceinline__ warplog_u32 ring_mark() {
+        return warplog_detail_ring.stamp_seed | 1;
+    }
+
+    static __device__ __forceinline__ warplog_u64 find_site(const warplog_ring_site &site) {
+        warplog_u32 index = 0;
+        bool takes_all =
+            warplog_site_switch(&warplog_detail_ring, &site, &index) == WARPLOG_ENTRY_ON &&
+            !warplog_site_is_selective(&warplog_detail_ring, &site);
+        return takes_all ? (warplog_u64)ring_mark() << 32 | index : 0;
+    }
+
+    static __device__ __forceinline__ bool begin(const head_start *ahead,
+                                                 const warplog_ring_site &site,
+                                                 warplog_frame *frame, warplog_u32 *index) {
+        const warplog_ring *ring = &warplog_detail_ring;
+        if (ahead && ahead->scratch) {
+            frame->start = ahead->scratch;
+            return true;
+        }
+        if (ahead && ahead->site >> 32 == ring_mark())
+            *index = (warplog_u32)ahead->site;
+        else if (!warplog_admit(ring, &site, 1, index))
+            return false;
+        return warplog_frame_begin(frame, ring, &site, *index);
     }
 };
 
 template <class Site, class... Holder>
-__device__ __forceinline__ void write_from_block(int, const Holder &...holders) {
+__device__ __forceinline__ void write_from_block(const head_start *ahead,
+                                                 const Holder &...holders) {
     using namespace warplog::detail;
     warplog_u32 spill_words = 0;
-    block_writer{ring_site<compiled<described<Site, typename Holder::type...>>>(), spill_words,
+    block_writer{ahead, ring_site<compiled<described<Site, typename Holder::type...>>>(),
+                 spill_words,
                  field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
 }
 
-// For all threads of a block, with the same named values in each.
-#define RECORD_FROM_BLOCK(level, flags, ...)                                             \
+// For all threads of a block, with the same named values in each. `ahead` may be null.
+#define RECORD_FROM_BLOCK(ahead, level, flags, ...)                                      \
     do {                                                                                 \
         WARPLOG_DETAIL_SITE_TYPE(level, flags, WARPLOG_DETAIL_HEAD(__VA_ARGS__), "", "", \
                                  __VA_ARGS__)                                            \
         write_from_block<warplog_this_site>(                                             \
-            0 WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));                    \
+            ahead WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));                \
     } while (0)
 
 #endif

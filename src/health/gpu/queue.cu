@@ -4,6 +4,10 @@
 
 #include "health/scan.h"
 
+extern "C" {
+#include "base/driver.h"
+}
+
 #include <algorithm>
 
 struct scan_memory {
@@ -123,8 +127,32 @@ warplog_status gpu_open_queue(op_queue *queue, bool is_ordered) {
     }
     TRY(checked(error, "use the GPU"));
     queue->overlaps_launches = compiled.ptxVersion >= 90;
-    return allocate_cleared(&queue->sequence, sizeof *queue->sequence, sizeof *queue->sequence,
+    return allocate_cleared(&queue->sequence, sizeof queue->cpu_words, sizeof queue->cpu_words,
                             is_ordered ? queue : nullptr);
+}
+
+warplog_status gpu_wait(void *stream) {
+    return checked(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)), "wait for the GPU");
+}
+
+warplog_status gpu_read_word(op_queue *queue, const warplog_u64 *from, warplog_u64 *to) {
+    TRY(checked(cudaMemcpyAsync(to, from, sizeof *to, cudaMemcpyDeviceToHost, stream_of(*queue)),
+                "wait for the GPU"));
+    return gpu_wait(queue->stream);
+}
+
+// It goes back by the context, since cudaSetDevice would start a GPU that the thread never used.
+warplog_status gpu_enter(int device, void **left) {
+    int current = 0;
+    *left = nullptr;
+    TRY(checked(cudaGetDevice(&current), "use the GPU"));
+    if (current == device) return WARPLOG_OK;
+    if (driver_load(true)) driver.cuCtxGetCurrent(reinterpret_cast<CUcontext *>(left));
+    return checked(cudaSetDevice(device), "use the GPU");
+}
+
+void gpu_leave(void *left) {
+    if (left) driver.cuCtxSetCurrent(static_cast<CUcontext>(left));
 }
 
 // Only the containers close a queue, and their few operands need no table.

@@ -12,6 +12,7 @@
 namespace {
 
 constexpr int RESIDENT = 4;
+constexpr unsigned FEW_OPERANDS = 4;
 
 // What one tensor's blocks need to know.
 struct scan_entry {
@@ -20,9 +21,16 @@ struct scan_entry {
     unsigned first_dimension;
 };
 
-// The table holds the entries, the operands with no health yet, their dimensions, and the axes. It
-// comes with the launch if it fits, which costs less the smaller its room is.
-constexpr int SMALL_TABLE_BYTES = 1024, LARGE_TABLE_BYTES = 3456;
+// The table holds the entries, the operands with no health yet, their dimensions, an operator's
+// header, and the axes. It comes with the launch if it fits, which costs less the smaller its room
+// is.
+constexpr int SMALL_TABLE_BYTES = 1408, LARGE_TABLE_BYTES = 3584;
+
+static_assert(sizeof(scan_entry) + sizeof(operator_header) +
+                  FEW_OPERANDS *
+                      (sizeof(operand) + sizeof(unit_axis) +
+                       WARPLOG_MAX_DIMENSIONS * (sizeof(warplog_dimension) + sizeof(unit_axis))) <=
+              LARGE_TABLE_BYTES);
 
 template <int Bytes>
 struct table_room {
@@ -33,6 +41,10 @@ struct scan_plan {
     const char *table; // null if it came with the launch
     unsigned operands_at, dimensions_at, axes_at, table_bytes;
     unsigned entry_count, operand_count, input_count, dimension_count;
+    unsigned operator_at; // 0 for any other operation
+    scan_pass pass;
+    bool is_copy;   // its one entry stands for both operands
+    bool rehearses; // block 0 has no tensor, and gives the record a head_start
 
     // The workspace. There is a ticket for each entry, and then one for each record.
     warplog_u64 *tickets;
@@ -40,6 +52,7 @@ struct scan_plan {
     bool *has_rare;
     totals *rare;
     operand *scanned;
+    warplog_u32 *scratch;
     warplog_u64 *keys; // each operand's first_bad
 };
 
@@ -49,6 +62,7 @@ struct scan_block {
     unit_axis axes[WARPLOG_MAX_DIMENSIONS + 1];
     operand operands[2]; // a copy's entry has two
     warplog_u64 sequence;
+    head_start ahead;
     unsigned first_bad_operand;
 };
 __shared__ scan_block block;
@@ -146,11 +160,24 @@ __device__ __forceinline__ bool meet_other_tensors(const scan_plan &plan, const 
     return arrive_as_block(tickets, min(plan.entry_count, RECORD_OPERANDS) + other_records, marks);
 }
 
+__device__ __forceinline__ void leave_no_work() {
+    if (threadIdx.x == 0) {
+        block.entry.walk.units = 0;
+        block.entry.first_block = 0;
+        block.entry.blocks = 1;
+    }
+    __syncthreads();
+}
+
 template <int Bytes>
 __global__ __launch_bounds__(THREADS,
                              RESIDENT) void scan(const __grid_constant__ op_header header,
                                                  const __grid_constant__ scan_plan plan,
                                                  const __grid_constant__ table_room<Bytes> given) {
+    if (plan.pass == SCAN_IF_BAD) {
+        await_earlier_work();
+        if (*(volatile warplog_u64 *)(header.sequence + 1)) return;
+    }
     // A table that came with the launch is laid out while the kernel before still runs.
     __shared__ table_room<Bytes> own_table;
     const char *table = plan.table ? plan.table : own_table.at;
@@ -162,8 +189,9 @@ __global__ __launch_bounds__(THREADS,
     warplog_u64 marks = __syncthreads_or(WARPLOG_ENABLED(WARPLOG_LEVEL_WARN)) ? TRACED : UNTRACED;
     if (plan.table) await_earlier_work();
     auto *entries = reinterpret_cast<const scan_entry *>(table);
-    unsigned number = find_entry(entries, plan.entry_count);
-    bool is_copy = plan.operand_count > plan.entry_count;
+    bool is_rehearsal = plan.rehearses && blockIdx.x == 0;
+    unsigned number = is_rehearsal ? 0 : find_entry(entries, plan.entry_count);
+    bool is_copy = plan.is_copy;
     copy_side_by_side(&block.entry, &entries[number], sizeof(scan_entry), 0);
     copy_side_by_side(block.operands, table + plan.operands_at + number * sizeof(operand),
                       (1 + is_copy) * sizeof(operand), 32);
@@ -171,7 +199,13 @@ __global__ __launch_bounds__(THREADS,
                       table + plan.axes_at + entries[number].first_axis * sizeof(unit_axis),
                       entries[number].walk.axis_count * sizeof(unit_axis), 96);
     __syncthreads();
+    if (is_rehearsal) leave_no_work();
     await_earlier_work();
+    if (threadIdx.x == 32 && plan.operator_at) {
+        block.ahead.scratch = is_rehearsal ? plan.scratch : nullptr;
+        block.ahead.next_site = header.sequence + 2;
+        start_copy(&block.ahead.site, header.sequence + 2);
+    }
     if (!header.given_sequence) {
         if (threadIdx.x == 0) start_copy(&block.sequence, header.sequence);
     } else {
@@ -181,38 +215,50 @@ __global__ __launch_bounds__(THREADS,
 
     if (!scan_tensor(plan, number, marks)) return;
     // The first warp goes on to reserve room.
-    if (unsigned i = threadIdx.x - 32; i <= is_copy)
-        operand_set_health(&block.operands[i], &merged.all.of[0]);
+    operand *own = plan.entry_count == 1 && !plan.table
+                       ? reinterpret_cast<operand *>(own_table.at + plan.operands_at)
+                       : block.operands;
+    if (unsigned i = threadIdx.x - 32; i <= is_copy) operand_set_health(&own[i], &merged.all.of[0]);
     warplog_u64 key = first_bad(&merged.all.of[0]);
     operand_list list = list_of_record(plan, table, 0);
     if (plan.entry_count == 1) {
-        list.first = block.operands;
-    } else {
+        list.first = own;
+    } else if (!is_rehearsal) {
         marks = (marks & ~HAS_RARE) | (key == NO_BAD_KEY ? 0 : HAS_RARE);
         if (!meet_other_tensors(plan, table, number, marks)) return;
         key = marks & HAS_RARE ? first_key(plan.keys, plan.entry_count) : NO_BAD_KEY;
     }
+    bool updates_queue = threadIdx.x == 32 && !is_rehearsal;
+    if (updates_queue && plan.operator_at) header.sequence[1] = key == NO_BAD_KEY;
+    if (plan.pass == SCAN_IF_CLEAN && key != NO_BAD_KEY) return;
     // An operation that was traced in part has no `op` record, but other records may have its
     // number.
     warplog_u64 sequence = block.sequence + 1;
-    if (threadIdx.x == 32 && marks & TRACED && !header.given_sequence) *header.sequence = sequence;
+    if (updates_queue && marks & TRACED && !header.given_sequence) *header.sequence = sequence;
     if (marks & UNTRACED) return;
-    if (key == NO_BAD_KEY)
+    auto *more = reinterpret_cast<const operator_header *>(table + plan.operator_at);
+    if (plan.operator_at && key == NO_BAD_KEY)
+        write_clean_operator(&block.header, more, sequence, list, &block.ahead);
+    else if (plan.operator_at)
+        write_bad_operator(&block.header, more, sequence, list, key);
+    else if (key == NO_BAD_KEY)
         write_clean_op(&block.header, sequence, list);
     else
         write_bad_scan(&block.header, sequence, list, key, is_copy);
 }
 
 // Gives each tensor blocks by its size, and returns their total. One large tensor gets all that are
-// resident at once. Several get up to WAVES times as many, so that those which end early leave
+// resident at once. Several get up to `waves` times as many, so that those which end early leave
 // little of the GPU idle, while a block still has a few turns to pay for its share of the merging.
-unsigned share_blocks(const op_queue &queue, scan_entry *entries, unsigned count) {
-    constexpr int WAVES = 8, TURNS = 4;
+unsigned share_blocks(const op_queue &queue, scan_entry *entries, unsigned count, int waves,
+                      unsigned first) {
+    constexpr int TURNS = 4;
     warplog_index resident = std::min(queue.multiprocessors * RESIDENT, FEW_BLOCKS), units = 0;
+    if (first) resident -= smaller(count, 16); // leaves room for the smaller tensors
     for (unsigned i = 0; i < count; ++i) units += smaller(entries[i].walk.units, 1ll << 40);
     warplog_index all_turns = units / (resident * THREADS);
-    warplog_index turns = std::max({1ll, smaller(all_turns, TURNS), divide_up(all_turns, WAVES)});
-    unsigned total = 0;
+    warplog_index turns = std::max({1ll, smaller(all_turns, TURNS), divide_up(all_turns, waves)});
+    unsigned total = first;
     for (scan_entry *entry = entries; entry < entries + count; ++entry) {
         entry->first_block = total;
         entry->blocks =
@@ -226,12 +272,22 @@ unsigned share_blocks(const op_queue &queue, scan_entry *entries, unsigned count
 scan_plan size_table(const scan_job &job) {
     scan_plan plan = {};
     plan.entry_count = job.copied ? 1 : job.count;
+    plan.is_copy = job.copied && job.count > 1;
+    // The record then has no other tensor to wait for. Its table must come with the launch.
+    if (leaves_out_inputs(&job) && job.input_count + 1 == job.count && job.count <= FEW_OPERANDS)
+        plan.entry_count = 1;
     plan.operand_count = job.count;
     plan.input_count = job.input_count;
     for (unsigned i = 0; i < job.count; ++i) plan.dimension_count += job.tensors[i]->rank;
     plan.operands_at = plan.entry_count * sizeof(scan_entry);
     plan.dimensions_at = plan.operands_at + job.count * sizeof(operand);
     plan.axes_at = plan.dimensions_at + plan.dimension_count * sizeof(warplog_dimension);
+    if (job.more) {
+        plan.operator_at = plan.axes_at;
+        plan.axes_at += sizeof *job.more;
+    }
+    plan.pass = job.pass;
+    plan.rehearses = job.more && job.pass != SCAN_IF_BAD;
     plan.table_bytes = plan.axes_at + (plan.dimension_count + job.count) * sizeof(unit_axis);
     return plan;
 }
@@ -245,18 +301,22 @@ void fill_table(const op_queue &queue, const scan_job &job, char *table, scan_pl
     // Where there is at most a pack for each thread, more threads end sooner than deeper ones.
     warplog_index bytes = 0, shallow_bytes = 16ll * THREADS * queue.multiprocessors;
     for (unsigned i = 0; i < plan->entry_count && bytes <= shallow_bytes; ++i)
-        bytes += tensor_count(job.tensors[i]) * warplog_element_bytes(job.tensors[i]->type);
+        bytes += tensor_count(scanned_in(&job, i)) * warplog_element_bytes(job.tensors[i]->type);
+    if (job.more) memcpy(table + plan->operator_at, job.more, sizeof *job.more);
     unsigned dimension_count = 0, axis_count = 0;
+    const tally nothing = empty_tally();
     for (unsigned i = 0; i < job.count; ++i) {
         const warplog_tensor *tensor = job.tensors[i];
         if (i < plan->entry_count) {
             tensor_layout layout;
-            tensor_lay_out(job.copied ? job.copied : tensor, &layout);
+            tensor_lay_out(scanned_in(&job, i), &layout);
             entries[i] = {plan_walk(layout, bytes > shallow_bytes ? DEPTH : 1, axes + axis_count),
                           0, 0, axis_count, dimension_count};
             axis_count += layout.rank;
         }
         tensor_describe(tensor, &operands[i]);
+        operands[i].traits = traits_in(&job, i);
+        if (i >= plan->entry_count) operand_set_health(&operands[i], &nothing);
         std::copy_n(tensor->dimensions, tensor->rank, dimensions + dimension_count);
         dimension_count += tensor->rank;
     }
@@ -266,7 +326,8 @@ void fill_table(const op_queue &queue, const scan_job &job, char *table, scan_pl
 // Places the plan's arrays in a workspace, and with `uploads` its table too.
 warplog_status place_plan(op_queue *queue, unsigned blocks, const char *table, bool uploads,
                           scan_plan *plan) {
-    size_t rare_at = (size_t)blocks * all_pairs(1) * sizeof(pair);
+    size_t scratch_at = (size_t)blocks * all_pairs(1) * sizeof(pair);
+    size_t rare_at = scratch_at + warplog_frame_bytes(THREADS);
     size_t scanned_at = rare_at + blocks * sizeof(totals);
     size_t keys_at = scanned_at + plan->entry_count * sizeof(operand);
     size_t table_at = keys_at + plan->entry_count * sizeof(warplog_u64);
@@ -275,6 +336,7 @@ warplog_status place_plan(op_queue *queue, unsigned blocks, const char *table, b
     TRY(get_workspace(queue, has_rare_at + blocks, &workspace));
     plan->tickets = reinterpret_cast<warplog_u64 *>(workspace.tickets);
     plan->partials = reinterpret_cast<pair *>(workspace.rest);
+    plan->scratch = reinterpret_cast<warplog_u32 *>(workspace.rest + scratch_at);
     plan->rare = reinterpret_cast<totals *>(workspace.rest + rare_at);
     plan->scanned = reinterpret_cast<operand *>(workspace.rest + scanned_at);
     plan->keys = reinterpret_cast<warplog_u64 *>(workspace.rest + keys_at);
@@ -305,7 +367,9 @@ warplog_status gpu_scan(op_queue *queue, const scan_job *job) {
     char *table = owner.get();
     if (!table) return warplog_fail(WARPLOG_NO_MEMORY, "no room for the table of operands");
     fill_table(*queue, *job, table, &plan);
-    unsigned blocks = share_blocks(*queue, reinterpret_cast<scan_entry *>(table), plan.entry_count);
+    // A scan that mostly ends at once costs as much as it has blocks.
+    unsigned blocks = share_blocks(*queue, reinterpret_cast<scan_entry *>(table), plan.entry_count,
+                                   job->pass == SCAN_IF_BAD ? 1 : 8, plan.rehearses);
     TRY(place_plan(queue, blocks, table, plan.table_bytes > LARGE_TABLE_BYTES, &plan));
     bool is_large = !plan.table && plan.table_bytes > SMALL_TABLE_BYTES;
     return (is_large ? launch_scan<LARGE_TABLE_BYTES>

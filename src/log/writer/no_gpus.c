@@ -58,6 +58,10 @@ warplog_status warplog_stream_scope_begin(void *stream, const char *name, long l
     return refuse_if_open("a stream's scope");
 }
 
+warplog_status warplog_detail_fixed_scope_begin(void *stream, const char *name, long long number) {
+    return warplog_stream_scope_begin(stream, name, number);
+}
+
 warplog_status warplog_stream_scope_end(void *stream) {
     (void)stream;
     return refuse_if_open("a stream's scope");

@@ -369,6 +369,18 @@ warplog_status warplog_detail_join(const void *bytes, size_t count) {
     return WARPLOG_OK;
 }
 
+bool warplog_detail_describe_log(warplog_open_log *facts) {
+    session *log = session_lock();
+    bool is_open = log->open, is_text = !strcasecmp(log->settings.text[SETTING_OUT], "stderr");
+    *facts = (warplog_open_log){.path = is_text ? "" : log->path,
+                                .allow_inf = log->settings.text[SETTING_ALLOW_INF],
+                                .allow_nan = log->settings.text[SETTING_ALLOW_NAN],
+                                .time_ns = host_time_ns() - log->root.opened_ns,
+                                .ranks = log->root.place.ranks};
+    session_unlock();
+    return is_open;
+}
+
 // Returns whether the log is still open.
 static bool settle(session *log) {
     if (log->open) gpus_settle(log);

@@ -26,7 +26,7 @@ __device__ replay_counter replay_counters[REPLAY_COUNTERS];
 struct scope_mark {
     long long kind, number;
     warplog_u64 stream;
-    warplog_u64 capture; // 0 outside a graph
+    warplog_u64 capture; // 0 unless the number rises with each replay of a graph
     char name[64];
 };
 
@@ -93,7 +93,7 @@ warplog_status check(cudaError_t error, const char *doing) {
     return warplog_fail(WARPLOG_CUDA_FAILED, "cannot %s: %s", doing, cudaGetErrorString(error));
 }
 
-warplog_status launch_mark(cudaStream_t stream, scope_mark mark) {
+warplog_status launch_mark(cudaStream_t stream, scope_mark mark, bool counts_replays) {
     static warplog_u64 captures;
     cudaStreamCaptureStatus capturing = cudaStreamCaptureStatusNone;
     unsigned long long capture_id = 0;
@@ -102,7 +102,7 @@ warplog_status launch_mark(cudaStream_t stream, scope_mark mark) {
     bool can_mark;
     if (warplog_status status = attach_for_mark(&can_mark)) return status;
     if (!can_mark && !capturing) return WARPLOG_OK; // the log has a gap that says why
-    if (capturing && mark.kind == WARPLOG_NOTE_SCOPE_BEGIN)
+    if (capturing && counts_replays)
         mark.capture = __atomic_add_fetch(&captures, 1, __ATOMIC_RELAXED);
     // One handle stands for every thread's own stream.
     mark.stream = stream == cudaStreamPerThread ? (warplog_u64)process_thread_id() << 8 | 2
@@ -111,6 +111,15 @@ warplog_status launch_mark(cudaStream_t stream, scope_mark mark) {
     if (capturing) mark.stream = (mark.stream ^ capture_id << 47) | WLOG_STREAM_IS_CAPTURED;
     void *arguments[] = {&mark};
     return check(cudaLaunchKernel((void *)mark_scope, 1, 1, arguments, 0, stream), "mark a scope");
+}
+
+warplog_status begin_scope(void *stream, const char *name, long long number, bool counts_replays) {
+    scope_mark mark = {WARPLOG_NOTE_SCOPE_BEGIN, number, 0, 0, ""};
+    if (!name || !*name || strlen(name) >= sizeof mark.name)
+        return warplog_fail(WARPLOG_BAD_ARGUMENT, "a stream's scope needs a name of 1 to %zu bytes",
+                            sizeof mark.name - 1);
+    memcpy(mark.name, name, strlen(name));
+    return launch_mark((cudaStream_t)stream, mark, counts_replays);
 }
 
 } // namespace
@@ -139,15 +148,14 @@ warplog_status launch_tell_time(void *stream, void *told) {
 }
 
 warplog_status warplog_stream_scope_begin(void *stream, const char *name, long long number) {
-    scope_mark mark = {WARPLOG_NOTE_SCOPE_BEGIN, number, 0, 0, ""};
-    if (!name || !*name || strlen(name) >= sizeof mark.name)
-        return warplog_fail(WARPLOG_BAD_ARGUMENT, "a stream's scope needs a name of 1 to %zu bytes",
-                            sizeof mark.name - 1);
-    memcpy(mark.name, name, strlen(name));
-    return launch_mark((cudaStream_t)stream, mark);
+    return begin_scope(stream, name, number, true);
+}
+
+warplog_status warplog_detail_fixed_scope_begin(void *stream, const char *name, long long number) {
+    return begin_scope(stream, name, number, false);
 }
 
 warplog_status warplog_stream_scope_end(void *stream) {
     scope_mark mark = {WARPLOG_NOTE_SCOPE_END, 0, 0, 0, ""};
-    return launch_mark((cudaStream_t)stream, mark);
+    return launch_mark((cudaStream_t)stream, mark, false);
 }
