@@ -44,7 +44,7 @@ if(SKBUILD)
   return()
 endif()
 
-add_dependencies(warplog-python logdump)
+add_dependencies(warplog-python warplog-containers logdump)
 file(MAKE_DIRECTORY ${package})
 # A sub-folder is linked whole, with every file in it.
 file(GLOB sources CONFIGURE_DEPENDS warplog/*)

@@ -1,5 +1,6 @@
 """The rows of bench/support/table.h, for benchmarks in Python."""
 
+import importlib.util
 import json
 import sys
 
@@ -26,6 +27,14 @@ def row(name: str, unit: str, warplog: float, against: str = "", baseline: float
         cells = zip(figures.values(), (10, 10, 8), strict=False)
         line = f"{name:52} {unit:6} {' '.join(f'{x:{n}.4g}' for x, n in cells):41}  {against}"
     print(line.rstrip(), flush=True)
+
+
+def need_torch_on_gpu(*other_modules: str) -> None:
+    """Otherwise the benchmark is skipped."""
+    has_all = all(map(importlib.util.find_spec, ("torch", *other_modules)))
+    if not has_all or not importlib.import_module("torch").cuda.is_available():
+        print(f"skipped {sys.argv[0]}: it needs PyTorch and a GPU", file=sys.stderr)
+        sys.exit(77)
 
 
 def require(right: object, what: str) -> None:

@@ -47,6 +47,7 @@ def measure(*tool: str) -> float:
 
 
 def main() -> None:
+    table.need_torch_on_gpu()
     table.begin()
     plain, blocking = measure(), measure("env", "CUDA_LAUNCH_BLOCKING=1")
     with tempfile.TemporaryDirectory() as folder:

@@ -2,10 +2,8 @@
 
 import contextlib
 import ctypes
-import importlib.util
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -17,17 +15,13 @@ import table
 
 import warplog
 
-if not (importlib.util.find_spec("torch") and importlib.util.find_spec("triton")):
-    sys.exit(77)
+table.need_torch_on_gpu("triton")
 
 import torch
 import triton.language as tl
 
 import triton
 import warplog.triton as wl
-
-if not torch.cuda.is_available():
-    sys.exit(77)
 
 VALUES = 1 << 20
 FIFO_BYTES = 1 << 30

@@ -1,7 +1,7 @@
 // health.h for Python: an operation whose arrays _arrays.py has described.
 #include "native.h"
 
-#include <warplog/health.h>
+#include <warplog/detail/operators.h>
 
 // The items of an operand, which _arrays.py explains. PyArg_ParseTuple would take a fifth of a
 // call.
@@ -43,23 +43,33 @@ static bool read_tensor(PyObject *operand, warplog_tensor *tensor) {
     return !PyErr_Occurred();
 }
 
-static PyObject *log_from(PyFrameObject *caller, warplog_operation_call *call) {
-    static PyObject *attribute;
-    if (!attribute) attribute = PyUnicode_InternFromString("co_filename");
-    PyObject *code = (PyObject *)PyFrame_GetCode(caller);
-    PyObject *path = attribute ? PyObject_GetAttr(code, attribute) : NULL;
+typedef warplog_status logger(const warplog_operation_call *call);
+
+static PyObject *log_at(logger *log, warplog_operation_call *call, PyObject *path, long line) {
     call->file = path ? PyUnicode_AsUTF8AndSize(path, NULL) : NULL;
     if (!call->file) PyErr_Clear();
-    call->line = PyFrame_GetLineNumber(caller);
+    call->line = (int)line;
     warplog_status status;
-    WITHOUT_GIL(status = warplog_log_operation_at(call));
-    Py_XDECREF(path);
-    Py_DECREF(code);
+    WITHOUT_GIL(status = log(call));
     return none_or_raise(status);
 }
 
-// Its arguments are the caller's frame, the name, the flags, the stream, and then the operands.
-static PyObject *log_operation(PyObject *Py_UNUSED(self), PyObject *arguments) {
+// The caller is a frame, or a file and a line.
+static PyObject *log_from(logger *log, warplog_operation_call *call, PyObject *caller) {
+    if (PyTuple_Check(caller))
+        return log_at(log, call, PyTuple_GetItem(caller, 0), number_at(caller, 1));
+    static PyObject *attribute;
+    if (!attribute) attribute = PyUnicode_InternFromString("co_filename");
+    PyObject *code = (PyObject *)PyFrame_GetCode((PyFrameObject *)caller);
+    PyObject *path = attribute ? PyObject_GetAttr(code, attribute) : NULL;
+    PyObject *result = log_at(log, call, path, PyFrame_GetLineNumber((PyFrameObject *)caller));
+    Py_XDECREF(path);
+    Py_DECREF(code);
+    return result;
+}
+
+// Its arguments are the caller, the name, the flags, the stream, and then the operands.
+static PyObject *log_by(logger *log, PyObject *arguments) {
     enum { FIRST_OPERAND = 4 };
     warplog_operation_call call = {.size = sizeof call,
                                    .tensor_size = sizeof(warplog_tensor),
@@ -79,10 +89,44 @@ static PyObject *log_operation(PyObject *Py_UNUSED(self), PyObject *arguments) {
             read_tensor(PyTuple_GetItem(arguments, FIRST_OPERAND + (Py_ssize_t)i), &tensors[i]);
     }
     call.tensors = tensors;
-    PyObject *result =
-        is_read ? log_from((PyFrameObject *)PyTuple_GetItem(arguments, 0), &call) : NULL;
+    PyObject *result = is_read ? log_from(log, &call, PyTuple_GetItem(arguments, 0)) : NULL;
     PyMem_Free(tensors);
     return result;
+}
+
+static PyObject *log_operation(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    return log_by(warplog_log_operation_at, arguments);
+}
+
+static PyObject *log_and_wait(PyObject *Py_UNUSED(self), PyObject *arguments) {
+    return log_by(warplog_detail_log_and_wait, arguments);
+}
+
+// What a capsule named "dltensor" starts with, by DLPack's standard.
+typedef struct dlpack_tensor {
+    char *data;
+    int32_t device_type, device_id, rank;
+    uint8_t type_code, type_bits;
+    uint16_t type_lanes;
+    const int64_t *shape, *strides; // the second may be NULL
+    uint64_t offset_bytes;
+} dlpack_tensor;
+
+static PyObject *tuple_of(const int64_t *numbers, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; ++i)
+        if (PyTuple_SetItem(tuple, i, PyLong_FromLongLong(numbers[i]))) Py_CLEAR(tuple);
+    return tuple;
+}
+
+// The capsule stays its maker's, and keeps the memory alive.
+static PyObject *describe_dlpack(PyObject *Py_UNUSED(self), PyObject *capsule) {
+    const dlpack_tensor *of = PyCapsule_GetPointer(capsule, "dltensor");
+    if (!of) return NULL;
+    return Py_BuildValue("KiiNN", (unsigned long long)((uintptr_t)of->data + of->offset_bytes),
+                         of->type_code, of->type_bits * of->type_lanes,
+                         tuple_of(of->shape, of->rank),
+                         tuple_of(of->strides, of->strides ? of->rank : 0));
 }
 
 static PyObject *operations_are_logged(PyObject *Py_UNUSED(self), PyObject *number) {
@@ -91,5 +135,7 @@ static PyObject *operations_are_logged(PyObject *Py_UNUSED(self), PyObject *numb
 }
 
 PyMethodDef operation_functions[] = {{"log_operation", log_operation, METH_VARARGS, NULL},
+                                     {"log_and_wait", log_and_wait, METH_VARARGS, NULL},
+                                     {"describe_dlpack", describe_dlpack, METH_O, NULL},
                                      {"operations_are_logged", operations_are_logged, METH_O, NULL},
                                      {0}};

@@ -69,9 +69,27 @@ static PyObject *call_stream_scope_begin(PyObject *Py_UNUSED(self), PyObject *ar
     void *stream;
     const char *name;
     long long number;
-    if (!PyArg_ParseTuple(arguments, "O&sL:scope", to_pointer, &stream, &name, &number))
+    int is_fixed;
+    if (!PyArg_ParseTuple(arguments, "O&sLp:scope", to_pointer, &stream, &name, &number, &is_fixed))
         return NULL;
-    RETURN_STATUS(warplog_stream_scope_begin(stream, name, number));
+    RETURN_STATUS(is_fixed ? warplog_detail_fixed_scope_begin(stream, name, number)
+                           : warplog_stream_scope_begin(stream, name, number));
+}
+
+static PyObject *call_describe_log(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+    warplog_open_log log;
+    bool is_open;
+    WITHOUT_GIL(is_open = warplog_detail_describe_log(&log));
+    return is_open ? Py_BuildValue("yyyLI", log.path, log.allow_inf, log.allow_nan, log.time_ns,
+                                   log.ranks)
+                   : Py_NewRef(Py_None);
+}
+
+static PyObject *call_note_gap(PyObject *Py_UNUSED(self), PyObject *reason) {
+    const char *text = PyUnicode_AsUTF8AndSize(reason, NULL);
+    if (!text) return NULL;
+    WITHOUT_GIL(warplog_detail_note_trouble(WARPLOG_NOTE_NOT_LOGGED, text));
+    return Py_NewRef(Py_None);
 }
 
 // Empty with no log open.
@@ -112,6 +130,8 @@ PyMethodDef session_functions[] = {FUNCTION(open, METH_VARARGS),
                                    FUNCTION(share, METH_NOARGS),
                                    FUNCTION(join, METH_O),
                                    FUNCTION(note, METH_VARARGS),
+                                   FUNCTION(describe_log, METH_NOARGS),
+                                   FUNCTION(note_gap, METH_O),
                                    FUNCTION(scope_begin, METH_VARARGS),
                                    FUNCTION(scope_end, METH_NOARGS),
                                    FUNCTION(stream_scope_begin, METH_VARARGS),

@@ -1,5 +1,8 @@
 """Typed logging for CUDA kernels, NaN tracing for arrays, and logs as Arrow streams.
 
+with warplog.trace("run.wlog"):
+    train(model)
+
 with warplog.capture("run.wlog"):
     warplog.watch("logits", model(batch))
 
@@ -19,7 +22,9 @@ from ._compiling import (
 )
 from ._native import Error
 from ._reading import File, IncompleteLogError, IncompleteLogWarning, Records, read
-from ._session import attach, capture, flush, note, scope
+from ._scopes import scope
+from ._session import NotFiniteError, attach, capture, flush, note
+from ._tracing import trace
 from ._watching import operation, watch
 
 __version__ = _native.version
@@ -29,6 +34,7 @@ __all__ = [
     "Finding",
     "IncompleteLogError",
     "IncompleteLogWarning",
+    "NotFiniteError",
     "Records",
     "Result",
     "attach",
@@ -47,6 +53,7 @@ __all__ = [
     "read",
     "scope",
     "torch_flags",
+    "trace",
     "unbind",
     "watch",
 ]

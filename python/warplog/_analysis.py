@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, Unpack
@@ -9,6 +10,7 @@ from typing import Any, Unpack
 from . import _native
 from ._filters import Filters, Globs, Paths, find_files, list_of, query_of
 from ._reading import take_remarks
+from ._session import OpenLog
 
 
 class Finding(SimpleNamespace):
@@ -70,6 +72,14 @@ def check(
     return _result(
         _native.check(source, list_of(allow_inf), list_of(allow_nan)), "findings", source
     )
+
+
+def check_open_log(log: OpenLog, first_ns: int) -> Result:
+    """As `check`, of this process's records from a time on, with the log's own excuses."""
+    query = query_of(None, time_ns=range(first_ns, 1 << 62) if first_ns else None)
+    source = _native.open_source((log.path,), False, *query)
+    excuses = (os.fsdecode(each) or None for each in (log.allow_inf, log.allow_nan))
+    return _result(_native.check(source, *excuses), "findings")
 
 
 def diff(

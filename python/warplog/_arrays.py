@@ -8,13 +8,13 @@ import math
 import operator
 import struct
 import sys
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from . import _native
 
 ON_CPU = -1  # in place of a stream
 SEEN, READ, WRITTEN, UPDATED = range(4)  # warplog_role
-_MAX_DIMENSIONS = 8
+MAX_DIMENSIONS = 8
 
 # What native/operations.c reads: a name and a role; the element, address, shape, strides and the
 # bytes that a stride counts; and for values that are read from a copy, its element and its
@@ -44,7 +44,7 @@ class _Form(NamedTuple):
 
 
 @functools.cache
-def _form_of(dtype: Any) -> _Form:
+def form_of(dtype: Any) -> _Form:
     name = getattr(dtype, "name", str(dtype)).removeprefix("torch.")
     is_float8 = name.startswith("float8")
     element = _native.BYTE if is_float8 else _ELEMENTS.get(name) or _PAIRS.get(name)
@@ -53,8 +53,23 @@ def _form_of(dtype: Any) -> _Form:
     return _Form(element, name in _PAIRS, is_float8, not getattr(dtype, "isnative", True))
 
 
+class NotReadable(ValueError):
+    """An array has no values that can be read, or not as it stands."""
+
+
+def unseen_operand(name: str) -> Operand:
+    """Its type is unknown, so `check` counts its operation as not examined."""
+    return (name, SEEN, _native.BYTE, 0, (), (), 1, _native.BYTE, b"\0")
+
+
 class Library:
     """NumPy, from which the others differ."""
+
+    waits = False  # for the scan, since the library's streams and allocator are unknown
+
+    def parts(self, name: str, array: Any) -> list[tuple[str, Any]]:
+        """The arrays that hold its values, for `stream` and `operand`."""
+        return [(name, array)]
 
     def stream(self, array: Any) -> int | None:
         """None if the array's GPU is not the current one."""
@@ -75,17 +90,17 @@ class Library:
         return (*self.operand(name, SEEN, matrix), matrix)
 
     def operand(self, name: str, role: int, array: Any) -> Operand:
-        element, is_pair, is_float8, is_swapped = _form_of(array.dtype)
+        element, is_pair, is_float8, is_swapped = form_of(array.dtype)
         shape, strides = array.shape, array.strides
         if is_pair:
             shape, strides = (*shape, 2), (*strides, array.itemsize // 2)
-        if len(shape) > _MAX_DIMENSIONS and role == SEEN:
+        if len(shape) > MAX_DIMENSIONS and role == SEEN:
             return self.folded(name, array)
         operand = (name, role, element, self.address(array), shape, strides, 1)
         if not is_float8 and not is_swapped:
             return operand
         copy = array.astype("float32" if is_float8 else array.dtype.newbyteorder("="), order="C")
-        return (*operand, _form_of(copy.dtype).element, self.address(copy), copy)
+        return (*operand, form_of(copy.dtype).element, self.address(copy), copy)
 
 
 class _NumpyScalars(Library):
@@ -134,17 +149,18 @@ def _locate(name: str, tensor: Any, size: int) -> tuple[int, Any, Any]:
         if (start and last + size <= start + storage.nbytes()) or 0 in shape:
             return address, shape, strides
     except RuntimeError:
-        if tensor.is_nested or str(tensor.layout) != "torch.strided":
-            raise TypeError(f"{name} is sparse or nested; watch its values() instead") from None
-    raise ValueError(
-        f"{name} has no memory of its own: its storage was freed, or it only wraps other tensors "
-        "or stands for one"
+        pass
+    raise NotReadable(
+        f"{name} has no memory of its own: its storage was freed, or it is a stand-in"
     )
 
 
 class _Torch(Library):
     def __init__(self, torch: Any) -> None:
+        from ._torch.parts import watched_parts
+
         self.torch = torch
+        self._parts_of = watched_parts
 
     def stream(self, array: Any) -> int | None:
         if array.is_cuda:
@@ -154,7 +170,12 @@ class _Torch(Library):
             return calls._cuda_getCurrentRawStream(device) if is_current else None
         if array.is_cpu:
             return ON_CPU
-        raise TypeError(f"warplog watches tensors on the CPU or a CUDA GPU, not on {array.device}")
+        raise NotReadable(
+            f"warplog watches tensors on the CPU or a CUDA GPU, not on {array.device}"
+        )
+
+    def parts(self, name: str, array: Any) -> list[tuple[str, Any]]:
+        return self._parts_of(name, array)
 
     def device(self, array: Any) -> Any:
         return self.torch.cuda.device(array.get_device())
@@ -163,36 +184,36 @@ class _Torch(Library):
         return self.torch.full((), number, dtype=self.torch.float64, device=array.device)
 
     def operand(self, name: str, role: int, array: Any) -> Operand:
-        element, is_pair, is_float8, _ = _form_of(array.dtype)
+        element, is_pair, is_float8, _ = form_of(array.dtype)
         size = element // _native.BYTE
         address, shape, strides = _locate(name, array, size << is_pair)
         if is_pair:
             shape, strides = (*shape, 2), (*(2 * stride for stride in strides), 1)
-        if len(shape) > _MAX_DIMENSIONS and role == SEEN:
+        if len(shape) > MAX_DIMENSIONS and role == SEEN:
             return self.folded(name, array)
         operand = (name, role, element, address, shape, strides, size)
         if not (is_float8 or array.is_neg() or (is_pair and array.is_conj())):
             return operand
         copy = array.detach().resolve_conj().resolve_neg()
         copy = (copy.float() if is_float8 else copy).contiguous()
-        return (*operand, _form_of(copy.dtype).element, copy.data_ptr(), copy)
+        return (*operand, form_of(copy.dtype).element, copy.data_ptr(), copy)
 
 
-class _TorchShards(_Torch):
-    """A DTensor, of which this rank's shard is watched."""
+class _TorchSubclass(_Torch):
+    """One whose operators run in Python. A fake tensor may name a GPU that does not exist."""
 
-    def operand(self, name: str, role: int, array: Any) -> Operand:
-        shard = array.detach().to_local()
-        if hasattr(shard, "wait"):  # it is the result of a collective
-            shard = shard.wait()
-        return super().operand(name, role, shard)
+    def stream(self, array: Any) -> int | None:
+        if hasattr(array, "fake_mode") or hasattr(array, "__tensor_flatten__"):
+            raise NotReadable(f"a {type(array).__name__} has no memory of its own")
+        return super().stream(array)
 
 
 @functools.cache
 def library_of(kind: type) -> Library:
     torch, cupy, numpy = map(sys.modules.get, ("torch", "cupy", "numpy"))
     if torch and issubclass(kind, torch.Tensor):
-        return (_TorchShards if hasattr(kind, "to_local") else _Torch)(torch)
+        is_plain = cast(Any, kind).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        return (_Torch if is_plain else _TorchSubclass)(torch)
     if cupy and issubclass(kind, cupy.ndarray):
         return _Cupy(cupy)
     if numpy and issubclass(kind, numpy.ndarray):
@@ -201,6 +222,6 @@ def library_of(kind: type) -> Library:
         return _NumpyScalars()
     if issubclass(kind, int | float):
         return _Numbers()
-    raise TypeError(
-        f"warplog watches numbers, and arrays of PyTorch, CuPy or NumPy, not {kind.__name__}"
-    )
+    from ._foreign import foreign_library_of
+
+    return foreign_library_of(kind)

@@ -9,7 +9,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 from . import _native
 from ._filters import Globs, list_of
@@ -21,9 +21,45 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _abandoned: list[threading.Event] = []
 os.register_at_fork(after_in_child=_abandoned.clear)
 
+tracer: Any = None  # of PyTorch's operators, while one is at work
+is_standing = False  # the open log is that of `python -m warplog`, which makes way for any other
+
+
+class NotFiniteError(FloatingPointError):
+    """What `trace(stop=True)` raises. Its `finding` is as those of `check`."""
+
+    __module__ = "warplog"
+    finding: Any
+
+
+class OpenLog(NamedTuple):
+    path: bytes  # empty where records are printed, and not stored
+    allow_inf: bytes
+    allow_nan: bytes
+    time_ns: int
+    ranks: int
+
+
+def open_log() -> OpenLog | None:
+    facts = _native.describe_log()
+    return OpenLog(*facts) if facts else None
+
+
+def outside_step(own_step_scopes: int = 0) -> contextlib.AbstractContextManager[None]:
+    return tracer.outside_step(own_step_scopes) if tracer else contextlib.nullcontext()
+
+
+def bequeath(name: str, what: object) -> None:
+    """Has each worker that multiprocessing starts by spawn or forkserver unpickle `what`.
+
+    Each Process copies this dict, and is pickled as it starts. No public hook runs then, and the
+    environment does not reach the workers of a fork server that is already running.
+    """
+    vars(multiprocessing.current_process())["_config"][name] = what
+
 
 class _Inheritance:
-    """Hands the open log to a worker that multiprocessing starts by spawn or forkserver."""
+    """Hands the open log to a worker."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         ticket = _native.share()
@@ -36,9 +72,7 @@ def _join(ticket: bytes) -> _Inheritance:
     return _Inheritance()
 
 
-# Each Process copies this dict, and is pickled as it starts. No public hook runs then, and the
-# environment does not reach the workers of a fork server that is already running.
-vars(multiprocessing.current_process())["_config"]["warplog"] = _Inheritance()
+bequeath("warplog", _Inheritance())
 
 
 def _await(done: threading.Event) -> None:
@@ -77,13 +111,14 @@ def flush() -> None:
 
 
 def _close() -> None:
-    try:
-        with contextlib.suppress(_native.Error):  # close reports it again
-            flush()
-    except BaseException as interrupt:
-        _close_now(interrupt)
-        raise
-    _native.close()
+    with outside_step():
+        try:
+            with contextlib.suppress(_native.Error):  # close reports it again
+                flush()
+        except BaseException as interrupt:
+            _close_now(interrupt)
+            raise
+        _native.close()
 
 
 def _close_now(cause: BaseException) -> None:
@@ -109,6 +144,14 @@ def _spell(setting: object) -> bytes | None:
     return None if setting is None else os.fsencode(str(setting))
 
 
+def refuse_deferred(function: object) -> None:
+    kinds = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+    if any(is_kind(function) for is_kind in kinds):
+        raise TypeError(
+            "a generator or coroutine runs after its call has returned; use `with` inside it"
+        )
+
+
 class _Block:
     """A context manager that is also a decorator, of functions that do their work when called."""
 
@@ -122,20 +165,78 @@ class _Block:
         return self._manager.__exit__(*exception)
 
     def __call__(self, function: _Function) -> _Function:
-        kinds = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
-        if any(is_kind(function) for is_kind in kinds):
-            raise TypeError(
-                "a generator or coroutine runs after its call has returned; use `with` inside it"
-            )
+        refuse_deferred(function)
         return cast(_Function, self._manager(function))
 
 
-def _block(generator: Callable[_Arguments, Iterator[None]]) -> Callable[_Arguments, _Block]:
+def block(generator: Callable[_Arguments, Iterator[None]]) -> Callable[_Arguments, _Block]:
     manager = contextlib.contextmanager(generator)
     return functools.wraps(generator)(lambda *given, **named: _Block(manager(*given, **named)))
 
 
-@_block
+def default_ring() -> str | None:
+    """For a tracer, whose records are few: a ring in device memory takes a context of its own."""
+    return None if os.environ.get("WARPLOG_RING") else "host"
+
+
+def _open(*settings: bytes | None) -> None:
+    while _abandoned:  # opening would wait for the same GPU, but deaf to Ctrl-C
+        _await(_abandoned[-1])
+        _abandoned.pop()
+    with outside_step():
+        try:
+            _native.open(*settings)
+        except KeyboardInterrupt as interrupt:  # it came while the log opened
+            _close_now(interrupt)
+            raise
+        if tracer:
+            tracer.begin_log()
+
+
+def _is_orderly(cause: BaseException) -> bool:
+    """A stop has its cause in the log, and has waited for the GPU."""
+    is_exit = isinstance(cause, SystemExit) and not cause.code
+    return is_exit or isinstance(cause, GeneratorExit | NotFiniteError)
+
+
+@contextlib.contextmanager
+def _log_opened(*settings: bytes | None) -> Iterator[None]:
+    _open(*settings)
+    try:
+        if workers := multiprocessing.active_children():
+            note("warplog.earlier_workers", len(workers))
+        yield
+    except BaseException as cause:
+        if isinstance(cause, GeneratorExit) and sys.is_finalizing():
+            # The block was never left. The library ends the log, once the exit status is known.
+            with contextlib.suppress(_native.Error):  # the log has it too
+                _native.flush()
+        elif _is_orderly(cause):
+            _close()
+        else:
+            _close_now(cause)
+        raise
+    _close()
+
+
+@contextlib.contextmanager
+def _standing_log_closed() -> Iterator[None]:
+    """`logdump run` learns of every log, and gives the next standing one a name of its own."""
+    global is_standing
+    if not is_standing or multiprocessing.parent_process():
+        yield
+        return
+    _close()
+    is_standing = False
+    try:
+        yield
+    finally:
+        if not sys.is_finalizing():
+            _open(*[None] * 5, _spell(default_ring()), *[None] * 5)
+            is_standing = True
+
+
+@block
 def capture(
     out: str | os.PathLike[str] | None = None,
     *,
@@ -157,31 +258,11 @@ def capture(
     The end of the block waits for the GPUs, and raises Error if the log could not be kept. An
     exception or Ctrl-C, also during that wait, is logged and closes the log at once.
     """
-    while _abandoned:  # opening would wait for the same GPU, but deaf to Ctrl-C
-        _await(_abandoned[-1])
-        _abandoned.pop()
     path = None if out is None else os.fsencode(out)
     settings = (filter, blocks, limit, when_full, ring, ring_size, keep, stop_on)
-    try:
-        _native.open(path, *map(_spell, (*settings, list_of(allow_inf), list_of(allow_nan))))
-    except KeyboardInterrupt as interrupt:  # it came while the log opened
-        _close_now(interrupt)
-        raise
-    try:
-        if workers := multiprocessing.active_children():
-            note("warplog.earlier_workers", len(workers))
+    spelled = (path, *map(_spell, (*settings, list_of(allow_inf), list_of(allow_nan))))
+    with _standing_log_closed(), _log_opened(*spelled):
         yield
-    except BaseException as cause:
-        if isinstance(cause, GeneratorExit) and sys.is_finalizing():
-            # The block was never left. The library ends the log, once the exit status is known.
-            with contextlib.suppress(_native.Error):  # the log has it too
-                _native.flush()
-        elif isinstance(cause, GeneratorExit) or (isinstance(cause, SystemExit) and not cause.code):
-            _close()
-        else:
-            _close_now(cause)
-        raise
-    _close()
 
 
 def attach() -> None:
@@ -195,41 +276,3 @@ def attach() -> None:
 def note(key: str, value: object) -> None:
     """Stores a key and a value with the log, for `logdump info` and File.notes."""
     _native.note(key, str(value))
-
-
-def _stream_handle(stream: Any) -> int | None:
-    if stream is not None:
-        return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    current: list[int] = []
-    if torch and torch.cuda.is_initialized():
-        current.append(torch.cuda.current_stream().cuda_stream)
-    if cupy and cupy.is_available():
-        current.append(cupy.cuda.get_current_stream().ptr)
-    # A stream that the program chose counts for more than the default one, which is 0.
-    return next(filter(None, current), 0) if current else None
-
-
-@_block
-def scope(name: str, number: int, stream: object = None) -> Iterator[None]:
-    """Marks the block's records with a name and a number, such as ("step", 4000).
-
-    It covers this thread and, in the order of `stream`, the current GPU. `stream` is PyTorch's,
-    CuPy's or a handle. By default it is the current stream of PyTorch or CuPy.
-    """
-    handle = _stream_handle(stream)
-    _native.scope_begin(name, number)
-    try:
-        if handle is not None:
-            _native.stream_scope_begin(handle, name, number)
-        try:
-            yield
-        except BaseException:
-            if handle is not None:
-                with contextlib.suppress(_native.Error):  # a GPU fault must not hide its cause
-                    _native.stream_scope_end(handle)
-            raise
-        if handle is not None:
-            _native.stream_scope_end(handle)
-    finally:
-        _native.scope_end()

@@ -8,16 +8,16 @@ from typing import NoReturn
 from ._compiling import PREFIX
 
 
-def _become(name: str) -> NoReturn:
+def become(name: str, arguments: list[str]) -> NoReturn:
     # Python ignores these, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(os.path.join(PREFIX, "bin", name), [name, *sys.argv[1:]])
+    os.execv(os.path.join(PREFIX, "bin", name), [name, *arguments])
 
 
 def logdump() -> NoReturn:
-    _become("logdump")
+    become("logdump", sys.argv[1:])
 
 
 def sparse() -> NoReturn:
-    _become("warplog-sparse")
+    become("warplog-sparse", sys.argv[1:])

@@ -2,34 +2,101 @@
 
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType
 from typing import Any
 
 from . import _native
-from ._arrays import ON_CPU, READ, SEEN, UPDATED, WRITTEN, library_of
+from ._arrays import ON_CPU, READ, SEEN, UPDATED, WRITTEN, NotReadable, library_of, unseen_operand
+from ._scopes import current_stream, is_compiling
 
 _ELEMENTWISE = 1
 
+_Caller = FrameType | tuple[str, int]
 _Named = tuple[str, int, Any]  # a name, a role and an array
 
 
 def watch(name: str, array: Any) -> None:
     """Logs an array's health: its NaNs and infinities, the first of them, min, max, norm, digest.
 
-    On a GPU this is one kernel on the library's current stream, with no wait, and it can be
-    captured in a graph. With no log open it does nothing, except that a graph keeps the kernel
-    for when one is.
+    It also takes lists, tuples and dicts of arrays. On a GPU this is one kernel on the library's
+    current stream, with no wait, and it can be captured in a graph. With no log open it does
+    nothing, except that a graph keeps the kernel for when one is.
     """
+    if is_compiling():
+        from ._torch import compiled
+
+        compiled.watch(name, array)
+        return
     kind: type = type(array)
     library = library_of(kind)
-    stream = library.stream(array)
-    if stream is None:
-        _operation(sys._getframe(1), "watch", 0, [(name, SEEN, array)])
-    elif _native.operations_are_logged(stream):
-        _native.log_operation(
-            sys._getframe(1), "watch", 0, stream, library.operand(name, SEEN, array)
-        )
+    try:
+        stream = library.stream(array)
+        if stream is not None:
+            if _native.operations_are_logged(stream):
+                operand = library.operand(name, SEEN, array)
+                _native.log_operation(sys._getframe(1), "watch", 0, stream, operand)
+            return
+    except (NotReadable, TypeError):
+        pass
+    if _may_be_logged():
+        watch_all(sys._getframe(1), members(name, array, ()), excuses=_is_container(array))
+
+
+def _may_be_logged() -> bool:
+    if _native.operations_are_logged(ON_CPU):
+        return True
+    stream = current_stream()
+    return stream is not None and _native.operations_are_logged(stream)
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, (Mapping, list, tuple))
+
+
+def members(name: str, value: Any, outer: tuple[object, ...]) -> list[tuple[str, Any]]:
+    """All that a container holds, at any depth, but for None and text."""
+    if value is None or (outer and isinstance(value, (str, bytes))):
+        return []
+    if not _is_container(value):
+        return [(name, value)]
+    found = []
+    if isinstance(value, Mapping):
+        named = [(f"{name}.{key}", each) for key, each in value.items()]
+    else:
+        named = [(f"{name}[{i}]", each) for i, each in enumerate(value)]
+    for own_name, each in named:
+        if not _is_container(each) or not any([each is other for other in (*outer, value)]):
+            found += members(own_name, each, (*outer, value))
+    return found
+
+
+def watch_all(caller: _Caller, arrays: Iterable[tuple[str, Any]], excuses: bool = True) -> None:
+    """Those of one stream share an operation. `excuses` takes what is no array as not examined."""
+    refusals = (
+        (NotReadable, TypeError)
+        if excuses or not _native.operations_are_logged(ON_CPU)
+        else NotReadable
+    )
+    by_stream: dict[int, list[Any]] = {}
+    kept = []  # copies, until their scans are launched
+    for name, array in arrays:
+        try:
+            kind: type = type(array)
+            for own_name, part in library_of(kind).parts(name, array):
+                own_kind: type = type(part)
+                library = library_of(own_kind)
+                stream = library.stream(part)
+                if stream is None or library.waits:
+                    _operation(caller, "watch", 0, [(own_name, SEEN, part)])
+                elif _native.operations_are_logged(stream):
+                    operand = library.operand(own_name, SEEN, part)
+                    by_stream.setdefault(stream, []).append(operand)
+                    kept.append(part)
+        except refusals:
+            by_stream.setdefault(ON_CPU, []).append(unseen_operand(name))
+    for stream, operands in by_stream.items():
+        _native.log_operation(caller, "watch", 0, stream, *operands)
 
 
 def _named(role: int, arrays: Mapping[str, object] | None) -> Iterator[_Named]:
@@ -43,10 +110,11 @@ def _named(role: int, arrays: Mapping[str, object] | None) -> Iterator[_Named]:
         if isinstance(value, list | tuple):
             yield from _named(role, {f"{name}[{i}]": each for i, each in enumerate(value)})
         elif value is not None:
-            yield name, role, value
+            kind: type = type(value)
+            yield from ((own, role, part) for own, part in library_of(kind).parts(name, value))
 
 
-def _operation(caller: FrameType, name: str, flags: int, arrays: list[_Named]) -> None:
+def _operation(caller: _Caller, name: str, flags: int, arrays: list[_Named]) -> None:
     kinds: list[type] = [type(array) for _, _, array in arrays]
     libraries = [library_of(kind) for kind in kinds]
     stream = libraries[0].stream(arrays[0][2]) if arrays else ON_CPU
@@ -61,7 +129,10 @@ def _operation(caller: FrameType, name: str, flags: int, arrays: list[_Named]) -
                     f"{name}: {own_name} is not on the device and the stream of {arrays[0][0]}"
                 )
             operands.append(library.operand(own_name, role, array))
-        _native.log_operation(caller, name, flags, stream, *operands)
+        waits = stream != ON_CPU and any(library.waits for library in libraries)
+        (_native.log_and_wait if waits else _native.log_operation)(
+            caller, name, flags, stream, *operands
+        )
 
 
 def _place_numbers(arrays: list[_Named]) -> list[_Named]:

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,14 @@ def subject():
         subprocess.run(["python_subject", *map(str, arguments)], env=environment, check=True)
 
     return run
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    """For tests of PyTorch."""
+    if request.param == "cuda" and not sys.modules["torch"].cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
 
 
 @pytest.fixture

@@ -97,19 +97,6 @@ def test_an_operation_reads_strided_tensors_in_place_and_on_one_device(logdump):
     assert sorted(each["max"] for each in seen) == list(range(1000))
 
 
-def test_tensors_with_no_plain_memory_are_refused():
-    with warplog.capture("run.wlog"):
-        for tensor in (torch.empty(3, device="meta"), torch.eye(3, device="cuda").to_sparse()):
-            with pytest.raises((TypeError, RuntimeError)):
-                warplog.watch("x", tensor)
-
-
-def test_the_example_names_the_layer_and_the_step(logdump, source):
-    subprocess.run([sys.executable, source / "examples/torch/first_nan.py"], check=True)
-    first = logdump.json("check", "run.wlog", status=1)["findings"][0]
-    assert (first["operand"], first["index"], first["scope"]) == ("whiten", 5 * 256, {"step": 37})
-
-
 def test_the_extension_logs_half_and_bfloat16(logdump, source, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(tmp_path))
     subprocess.run([sys.executable, source / "examples/torch/extension.py"], check=True)

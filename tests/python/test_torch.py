@@ -9,13 +9,6 @@ import warplog
 torch = pytest.importorskip("torch")
 
 
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    return request.param
-
-
 @pytest.fixture
 def mesh(device):
     from torch.distributed.tensor import init_device_mesh
@@ -41,36 +34,145 @@ def test_a_dtensor_and_its_slices_give_the_local_shard(logdump, mesh):
 
 @pytest.mark.parametrize("bytes_left", [0, 4 * 2047])
 @pytest.mark.parametrize("step", [1, 1023])
-def test_freed_storage_is_refused(logdump, device, bytes_left, step):
+def test_freed_storage_is_not_read(logdump, device, bytes_left, step):
     flat = torch.ones(4096, device=device)
     part = flat[1024:2048:step]
     with warplog.capture("run.wlog"):
         flat.untyped_storage().resize_(4 * 2048)
         warplog.watch("held", part)
         flat.untyped_storage().resize_(bytes_left)
+        warplog.watch("freed", part)
         with pytest.raises(ValueError, match="freed has no memory of its own"):
-            warplog.watch("freed", part)
+            warplog.operation("scale", inputs={"freed": part})
         warplog.watch("empty", flat[:0] if bytes_left else torch.ones(0, 3, device=device).T)
-    assert [x["name"] for x in logdump.watched()] == ["held", "empty"]
+    types = {x["name"]: x["type"] for x in logdump.watched()}
+    assert types == {"held": "f32", "freed": "raw", "empty": "f32"}
+    assert warplog.check("run.wlog").coverage["of_unknown_type"] == 1
+
+
+def spoiled(device):
+    x = torch.arange(1.0, 13.0, device=device).reshape(3, 4)
+    x[1, 2] = math.nan
+    return x
+
+
+def stand_ins(device):
+    from torch._subclasses import FakeTensorMode
+
+    with FakeTensorMode():
+        fake = torch.ones(4, 4, device=device)[1:]
+    return [fake, torch.ones(3, device="meta")]
+
+
+def test_tensors_with_no_values_count_as_not_examined(device):
+    with warplog.capture("run.wlog"):
+        for tensor in stand_ins(device):
+            warplog.watch("x", tensor)
+    result = warplog.check("run.wlog")
+    assert (result.ok, result.coverage["of_unknown_type"]) == (True, 2)
+
+
+def two_tensors(x):
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    return TwoTensor(torch.ones_like(x), x)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_tensors_that_stand_for_others_are_refused(device):
-    from torch._subclasses import FakeTensorMode
-    from torch.testing._internal.two_tensor import TwoTensor
-
-    plain = torch.ones(4, 4, device=device)
-    with FakeTensorMode():
-        fake = torch.ones(4, 4, device=device)
+@pytest.mark.parametrize(
+    ("convert", "name", "index"),
+    [
+        (lambda x: x.to_sparse(), "x.values", 6),
+        (lambda x: x.to_sparse_csr(), "x.values", 6),
+        (lambda x: x.to_sparse_csc(), "x.values", 7),
+        (lambda x: torch.nested.nested_tensor([x[0, :1], x[1]]), "x.values", 3),
+        (lambda x: torch.nested.nested_tensor([x[:1], x[1:]], layout=torch.jagged), "x.values", 6),
+        (two_tensors, "x.b", 6),
+        (lambda x: [None, x.nan_to_num(), (x,)], "x[2][0]", 6),
+        (lambda x: {"text": "a", "size": 3, "in": {"a": x}, "cpu": torch.ones(2)}, "x.in.a", 6),
+    ],
+)
+def test_what_holds_other_tensors_is_looked_into(device, convert, name, index):
+    holder = convert(spoiled(device))
+    warplog.watch("x", holder)
     with warplog.capture("run.wlog"):
-        for wrapper in (fake[1:], TwoTensor(plain, plain.clone())[1:]):
-            with pytest.raises(ValueError, match="no memory of its own"):
-                warplog.watch("x", wrapper)
-        with pytest.raises(ValueError, match="no memory of its own"):
-            torch.vmap(lambda row: warplog.watch("x", row))(plain)
-        for other in (plain.to_sparse(), torch.nested.nested_tensor([plain[0], plain[1, :2]])):
-            with pytest.raises(TypeError, match="sparse or nested"):
-                warplog.watch("x", other)
+        warplog.watch("x", holder)
+    result = warplog.check("run.wlog")
+    assert [(each.operand, each.index) for each in result.findings] == [(name, index)]
+    assert result.coverage["of_unknown_type"] == 0
+
+
+def watched_sum(x):
+    warplog.watch("x", x)
+    return x.sum()
+
+
+@pytest.mark.parametrize(
+    ("transformed", "rows", "index"),
+    [
+        (torch.vmap(watched_sum), 3, 6),
+        (torch.vmap(watched_sum, in_dims=1), 4, 7),
+        (torch.vmap(torch.vmap(watched_sum), in_dims=1), 4, 7),
+        (torch.func.grad(watched_sum), 3, 6),
+        (torch.vmap(torch.func.grad(watched_sum)), 3, 6),
+        (torch.func.functionalize(watched_sum), 3, 6),
+    ],
+)
+def test_a_transform_gives_the_whole_batch(logdump, device, transformed, rows, index):
+    with warplog.capture("run.wlog"):
+        transformed(spoiled(device))
+    (seen,) = logdump.watched()
+    assert (seen["rows"], seen["first_bad"], seen["max"]) == (rows, index, 12)
+
+
+class OnlyDlpack:
+    def __init__(self, tensor):
+        self.tensor = tensor
+
+    def __dlpack__(self, stream=None):
+        return self.tensor.__dlpack__(stream=stream)
+
+    def __dlpack_device__(self):
+        return self.tensor.__dlpack_device__()
+
+
+class OnlyInterface:
+    def __init__(self, tensor):
+        self.tensor = tensor
+        self.__cuda_array_interface__ = tensor.__cuda_array_interface__
+
+
+@pytest.mark.parametrize("kind", [OnlyDlpack, OnlyInterface])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.complex64])
+def test_arrays_of_other_libraries(logdump, device, kind, dtype):
+    if kind is OnlyInterface and (device == "cpu" or dtype == torch.bfloat16):
+        pytest.skip("__cuda_array_interface__ cannot describe it")
+    x = spoiled(device).to(dtype)
+    views = [x, x.T, x[1:, ::2], x[2, 3]]
+    with warplog.capture("run.wlog"):
+        for view in views:
+            warplog.watch("own", view)
+            warplog.watch("other", kind(view))
+    seen = [(x["first_bad"], x["max"], x["digest"], x["address"]) for x in logdump.watched()]
+    assert len(seen) == 2 * len(views) and seen[::2] == seen[1::2]
+
+
+def test_jax(logdump):
+    jax = pytest.importorskip("jax")
+    x = jax.numpy.arange(12.0).reshape(3, 4).at[1, 2].set(math.nan)
+    with warplog.capture("run.wlog"):
+        for dtype in ("float32", "bfloat16", "float8_e5m2"):
+            warplog.watch("x", x.astype(dtype))
+        jax.jit(lambda y: warplog.watch("traced", y))(x)
+    assert sorted(each["first_bad"] for each in logdump.watched()) == [-1, 6, 6, 6]
+    assert warplog.check("run.wlog").coverage["of_unknown_type"] == 1
+
+
+def test_with_no_log_nothing_raises(device):
+    cycle = [spoiled(device)]
+    cycle.append(cycle)
+    for thing in (*stand_ins(device), object(), "text", None, cycle, OnlyDlpack(None), {1: {2}}):
+        assert warplog.watch("x", thing) is None
 
 
 def test_numbers_stand_beside_tensors(device):

@@ -68,7 +68,8 @@ def test_integers_have_a_digest(logdump, dtype):
 
 
 @pytest.mark.parametrize(
-    "thing", [[1.0], None, numpy.array(["a"]), numpy.array([None]), numpy.ones(2, "longdouble")]
+    "thing",
+    ["text", object(), numpy.array(["a"]), numpy.array([None]), numpy.ones(2, "longdouble")],
 )
 def test_what_cannot_be_searched_is_refused(thing):
     with warplog.capture("run.wlog"), pytest.raises(TypeError, match="watch"):

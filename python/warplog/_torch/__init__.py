@@ -1,0 +1,1 @@
+"""All that needs PyTorch. Only `shim` is imported before the program has imported that."""

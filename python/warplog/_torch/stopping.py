@@ -1,0 +1,52 @@
+"""Turns a finding that did harm into an exception."""
+
+from .._analysis import Finding, Result, check_open_log
+from .._session import NotFiniteError, OpenLog, flush
+
+_HARM = {
+    "skipped": "the gradient scaler skipped the step",
+    "gradients": "it reached the gradients",
+    "loss": "it reached the loss",
+    "weights": "it reached the weights",
+}
+
+
+def _harmful(result: Result) -> list[Finding]:
+    return [each for each in result.findings if getattr(each, "outcome", None) in _HARM]
+
+
+def _place(finding: Finding) -> list[object]:
+    return [getattr(finding, name, None) for name in ("op", "file", "line")]
+
+
+def _error(finding: Finding) -> NotFiniteError:
+    step = f", in step {finding.scope['step']}" if "step" in finding.scope else ""
+    error = NotFiniteError(f"{finding.message}{step}; {_HARM[finding.outcome]}")
+    error.finding = finding
+    return error
+
+
+class Stopper:
+    """It checks only what has been logged since all was last well, which is mostly one step."""
+
+    def __init__(self) -> None:
+        self._first_ns = 0
+
+    def all_is_well(self, log: OpenLog) -> None:
+        self._first_ns = log.time_ns
+
+    def raise_if_harmed(self, log: OpenLog) -> None:
+        flush()
+        first_ns, recent = self._first_ns, check_open_log(log, self._first_ns)
+        found = _harmful(recent)
+        if found or not recent.coverage["unrecovered_steps"]:
+            self.all_is_well(log)
+        if not found:
+            return
+        if first_ns and getattr(found[0], "origin", None) != "operation":
+            # It may have been born earlier, or excused there.
+            whole = _harmful(check_open_log(log, 0))
+            if _place(found[0]) not in map(_place, whole):
+                found = sorted(whole, key=lambda each: -each.time_ns)
+        if found:
+            raise _error(found[0])
