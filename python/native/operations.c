@@ -123,9 +123,9 @@ static PyObject *tuple_of(const int64_t *numbers, int count) {
 static PyObject *describe_dlpack(PyObject *Py_UNUSED(self), PyObject *capsule) {
     const dlpack_tensor *of = PyCapsule_GetPointer(capsule, "dltensor");
     if (!of) return NULL;
-    return Py_BuildValue("KiiNN", (unsigned long long)((uintptr_t)of->data + of->offset_bytes),
-                         of->type_code, of->type_bits * of->type_lanes,
-                         tuple_of(of->shape, of->rank),
+    unsigned long long address = (uintptr_t)of->data;
+    return Py_BuildValue("KiiNN", address + of->offset_bytes, of->type_code,
+                         of->type_bits * of->type_lanes, tuple_of(of->shape, of->rank),
                          tuple_of(of->strides, of->strides ? of->rank : 0));
 }
 

@@ -1,5 +1,6 @@
 """warplog.trace: a block in which PyTorch's operators are recorded."""
 
+import atexit
 import contextlib
 import os
 import re
@@ -46,11 +47,12 @@ class _Inheritance:
 
 
 def _inherit(settings: Settings) -> _Inheritance:
-    after_import("torch", lambda _: _lasting.enter_context(tracing(settings, marks_now=False)))
+    lasting = contextlib.ExitStack()
+    atexit.register(lasting.close)
+    after_import("torch", lambda _: lasting.enter_context(tracing(settings, marks_now=False)))
     return _Inheritance()
 
 
-_lasting = contextlib.ExitStack()
 _session.bequeath("warplog.trace", _Inheritance())
 
 

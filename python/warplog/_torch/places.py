@@ -118,10 +118,10 @@ class Places:
                 self._name_own_weights(module, path)
 
     def _forget_when_freed(self, thing: Any) -> None:
-        key = id(thing)
+        key, drop = id(thing), self._shim.forget  # Python empties modules as it exits
 
         def forget(_: object) -> None:
-            self._shim.forget(key)
+            drop(key)
             self._paths.pop(key, None)
             self._references.pop(key, None)
 

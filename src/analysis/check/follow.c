@@ -45,7 +45,7 @@ static bool is_elementwise(const follower *f) {
     return f->s.op->shown.flags & WARPLOG_OPERATION_ELEMENTWISE;
 }
 
-#define EACH_OPERAND(operand, f) EACH_OPERAND_OF(operand, &(f)->s.op->shown)
+#define EACH_OPERAND(operand, f) EACH_OPERAND_OF (operand, &(f)->s.op->shown)
 
 // Starts one finding for the kinds that have no origin. It names the NaN if there is one.
 static void start_unexplained(follower *f, const view *seen, warplog_origin how,

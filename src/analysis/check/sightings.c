@@ -30,13 +30,15 @@ static const region *latest_in(sightings *known, const region_set *set, const sp
                                uint64_t address, const region *latest) {
     find_near(known, set, address ? (hull){address, address + 1, 0, 0} : where->bounds,
               &known->near_clean);
+    uint64_t time = latest ? latest->time : 0;
     for (size_t i = 0; i < known->near_clean.count; ++i) {
         const region *each = known->near_clean.items[i];
-        if ((!latest || each->time > latest->time) &&
-            (address ? span_index(&each->where, address) >= 0 &&
-                           each->where.element_bytes == where->element_bytes
-                     : span_covers(&each->where, where)))
+        if (each->time > time && (address ? span_index(&each->where, address) >= 0 &&
+                                                each->where.element_bytes == where->element_bytes
+                                          : span_covers(&each->where, where))) {
             latest = each;
+            time = each->time;
+        }
     }
     return latest;
 }
@@ -193,7 +195,7 @@ bool exceeds_inputs(const warplog_operation *op, const warplog_operand *output, 
                     bool counts_inf, int64_t *index) {
     uint64_t accounted = 0;
     bool first_is_new = *index >= 0;
-    EACH_OPERAND_OF(input, op) {
+    EACH_OPERAND_OF (input, op) {
         uint64_t count =
             (kind == BAD_NAN ? input->nan_count : 0) + (counts_inf ? input->inf_count : 0);
         if (input->role != WARPLOG_READ || !count) continue;

@@ -207,7 +207,7 @@ static void read_known(follower *f, const view *seen) {
 
 static void read_inputs(follower *f) {
     view room;
-    EACH_OPERAND_OF(operand, f->op) {
+    EACH_OPERAND_OF (operand, f->op) {
         f->reads_half |= strcmp(operand->type, "f16") == 0;
         if (operand->role == WARPLOG_WRITTEN || !operand_is_floating(operand)) continue;
         bool is_unset = operand->traits & WARPLOG_TRAIT_UNSET;
@@ -320,7 +320,7 @@ static void tell_scaler(follower *f) {
 static void write_outputs(follower *f) {
     bool has_outputs = false, sends = has_flag(f, WARPLOG_OPERATION_SENDS);
     view room;
-    EACH_OPERAND_OF(operand, f->op) {
+    EACH_OPERAND_OF (operand, f->op) {
         if (!operand_is_output(operand) && !sends) continue;
         note_in_flight(f, view_of(operand, true, &room), sends);
         if (sends) continue;

@@ -6,7 +6,7 @@
 
 // The first operator makes the follower. The other functions take NULL.
 struct operator_follower;
-void operators_follow(struct operator_follower **follower, tracker *t, step *s);
+void operators_follow(struct operator_follower **kept, tracker *t, step *s);
 
 // The second adds the findings to the check. The first comes before a pass over later records.
 void operators_resume(struct operator_follower *f);

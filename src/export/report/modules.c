@@ -74,7 +74,7 @@ bool modules_add(module_ranges *to, const warplog_operation *op, const warplog_g
     if (is_first_bad) to->mark_step = step;
     to->has_mark |= is_first_bad;
     bool has_room = true;
-    EACH_OPERAND_OF(each, op) {
+    EACH_OPERAND_OF (each, op) {
         if (operand_is_output(each) && operand_is_floating(each) && !operand_is_unseen(each) &&
             !(each->traits & WARPLOG_TRAIT_UNSET && each != op->operands[0]))
             has_room &= add_output(to, op, each, step, is_first_bad);

@@ -64,17 +64,18 @@ static void put_values_apart(warplog_text *text, const warplog_difference *found
 
 // That were all compared.
 static bool has_inputs(const warplog_operation *op) {
-    if (op && is_operator(op)) {
-        EACH_OPERAND_OF(each, op)
+    if (!op) return false;
+    bool is_traced = op->flags & WARPLOG_OPERATION_TRACED;
+    if ((is_traced || is_operator(op)) &&
+        op->flags & (WARPLOG_OPERATION_HAS_BEFORE | WARPLOG_OPERATION_OPAQUE))
+        return false;
+    EACH_OPERAND_OF (each, op) {
         if (each->traits & (WARPLOG_TRAIT_UNSEEN | WARPLOG_TRAIT_UNSET) ||
-            each->role == WARPLOG_UPDATED)
+            (is_operator(op) && each->role == WARPLOG_UPDATED) ||
+            (is_traced && operand_is_unchanged(each)))
             return false;
-        if (op->flags & (WARPLOG_OPERATION_HAS_BEFORE | WARPLOG_OPERATION_OPAQUE)) return false;
     }
-    for (size_t i = 0; op && op->flags & WARPLOG_OPERATION_TRACED && i < op->operand_count; ++i)
-        if (operand_is_unchanged(op->operands[i]) || op->flags & WARPLOG_OPERATION_OPAQUE)
-            return false;
-    return op && op->operand_count > 1 && op->operands[1]->role == WARPLOG_READ;
+    return op->operand_count > 1 && op->operands[1]->role == WARPLOG_READ;
 }
 
 static void put_difference_message(warplog_text *text, const warplog_difference *found) {
@@ -95,8 +96,9 @@ static void put_difference_message(warplog_text *text, const warplog_difference 
     case WARPLOG_DIFFERENT_OUTPUT:
         if (found->input) put_format(text, "; so does the input %s", found->input->name);
         if (!found->input && has_inputs(found->operations[0]) && has_inputs(found->operations[1]))
-            put(text, is_operator(found->operations[0]) ? "; the input tensors agree"
-                                                        : "; the inputs agree");
+            put(text, found->operations[0] && is_operator(found->operations[0])
+                          ? "; the input tensors agree"
+                          : "; the inputs agree");
         break;
     case WARPLOG_DIFFERENT_INPUT:
         put(text, ", though the output agrees");

@@ -137,7 +137,8 @@ warplog_status cpu_scan(const scan_job *job) {
     HOLD_TRAPS;
     const op_header *header = job->header;
     if (header->given_sequence && header->sequence && *header->sequence) return WARPLOG_OK;
-    if (job->pass == SCAN_IF_BAD && header->sequence[1]) return WARPLOG_OK;
+    bool tells_if_clean = job->more && !header->given_sequence;
+    if (tells_if_clean && job->pass == SCAN_IF_BAD && header->sequence[1]) return WARPLOG_OK;
     warplog_u64 sequence = header->given_sequence ? header->given_sequence : *header->sequence + 1;
     warplog_u64 key, later_key = NO_BAD_KEY;
     record_room room;
@@ -148,7 +149,7 @@ warplog_status cpu_scan(const scan_job *job) {
     }
     operand_list list = scan_record(job, 0, &room, &key);
     if (key == NO_BAD_KEY) key = later_key;
-    if (job->more) header->sequence[1] = key == NO_BAD_KEY;
+    if (tells_if_clean) header->sequence[1] = key == NO_BAD_KEY;
     if (job->pass == SCAN_IF_CLEAN && key != NO_BAD_KEY) return WARPLOG_OK;
     if (!header->given_sequence) *header->sequence = sequence;
     if (job->more && key == NO_BAD_KEY)

@@ -17,7 +17,7 @@ from ..._compiling import include_dir, link_flags
 from ..._native import Error
 
 _SOURCES = Path(__file__).parent
-_OLDEST = (2, 6)
+_OLDEST = (2, 7)
 
 
 def _torch_folder() -> Path:
@@ -46,10 +46,10 @@ def _version() -> tuple[int, ...]:
 
 def include_flags() -> list[str]:
     """Conda keeps PyTorch's headers with the environment's."""
-    own = _torch_folder() / "include"
-    torch = own if (own / "ATen").exists() else Path(sys.prefix, "include")
-    folders = [sysconfig.get_path("include"), torch, torch / "torch/csrc/api/include"]
-    return [f"-I{include_dir()}", *(f"-isystem{folder}" for folder in folders)]
+    inner = ("include", "include/torch/csrc/api/include")
+    own = [sysconfig.get_path("include"), *(_torch_folder() / each for each in inner)]
+    of_conda = [f"-idirafter{Path(sys.prefix, each)}" for each in inner]
+    return [f"-I{include_dir()}", *(f"-isystem{folder}" for folder in own), *of_conda]
 
 
 def cxx_flags() -> list[str]:
