@@ -1,5 +1,5 @@
 // The speed of storing and reading records of an int and two random floats, against zstd
-// on the same frames. Usage: bench_format  [--json]
+// on the same frames. Usage: bench_format [--json] [warps] [lanes]
 #include <fcntl.h>
 #include <format/sample_log.h>
 #include <math.h>
@@ -12,11 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 #include <warplog/arrow.h>
+#include <warplog/export.h>
 #include <zstd.h>
 
 // A collector's round takes a run of frames from each shard, and warps reach a shard out of turn.
 enum { SHARDS = 128, ROUND_BYTES = 32 << 20, OUT_OF_TURN = 16, TICK_NS = 32, TRIES = 3 };
-enum { MAX_BUILDERS = 8, FIRST_FIELD_COLUMN = 10 };
+enum { MAX_BUILDERS = 8, FIRST_FIELD_COLUMN = 11, FPRINTF_LINES = 1 << 20 };
 
 typedef struct workload {
     uint32_t lanes;
@@ -194,6 +195,53 @@ static double time_reading(const workload *work, int fd, uint64_t (*read_all)(wa
     return best;
 }
 
+static bool count_lines(void *lines, const void *data, size_t bytes) {
+    const char *at = data, *end = at + bytes;
+    for (; (at = memchr(at, '\n', (size_t)(end - at))); ++at) *(double *)lines += 1;
+    return true;
+}
+
+static bool discard(void *context, const void *data, size_t bytes) {
+    (void)context;
+    return data && bytes;
+}
+
+// The first export is for checking, and is not timed.
+static double time_csv(const workload *work, int fd) {
+    char name[32];
+    snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
+    double best = 0, lines = 0;
+    for (int i = 0; i <= TRIES; ++i) {
+        double start = cpu_seconds();
+        warplog_source *log;
+        warplog_export_options options = {
+            .format = WARPLOG_FORMAT_CSV, .context = &lines, .write = i ? discard : count_lines};
+        table_require(!warplog_source_open(&(const char *){name}, 1, &(warplog_query){.threads = 1},
+                                           NULL, &log) &&
+                          !warplog_export(log, &options),
+                      "cannot export");
+        warplog_source_close(log);
+        if (i) best = fmax(best, records_of(work) / (cpu_seconds() - start));
+    }
+    table_require(lines == records_of(work) + 1, "the CSV lacks lines");
+    return best;
+}
+
+// The three values alone, with no time or origin. A float needs nine digits to read back.
+static double time_fprintf(void) {
+    FILE *sink = fopen("/dev/null", "w");
+    table_require(sink, "cannot open /dev/null");
+    double best = 0;
+    for (int i = 0; i < TRIES; ++i) {
+        double start = cpu_seconds();
+        for (uint32_t line = 0; line < FPRINTF_LINES; ++line)
+            fprintf(sink, "%u,%.9g,%.9g\n", line, sample_random(line, 0), sample_random(line, 1));
+        best = fmax(best, FPRINTF_LINES / (cpu_seconds() - start));
+    }
+    fclose(sink);
+    return best;
+}
+
 typedef struct figures {
     double store_rate, read_rate, bytes;
 } figures;
@@ -248,13 +296,17 @@ static void measure(const char *shape, uint32_t lanes, uint64_t records) {
     print_row("scan", shape, "M/s", time_reading(&work, fd, read_by_scan), zstd.read_rate);
     print_row("cursor", shape, "M/s", time_reading(&work, fd, read_by_cursor), 0);
     print_row("Arrow stream", shape, "M/s", time_reading(&work, fd, read_by_arrow), 0);
+    char name[64];
+    snprintf(name, sizeof name, "format: CSV, %s", shape);
+    table_print((table_row){name, "M/s", 1e-6 * time_csv(&work, fd), "fprintf of the values",
+                            1e-6 * time_fprintf(), 0, false});
     close(fd);
     free(work.round);
 }
 
 int main(int argc, char **argv) {
     table_begin(argc, argv);
-    measure("32 lanes", 32, 20000000);
-    measure("1 lane", 1, 4000000);
+    if (table_wants("warps")) measure("32 lanes", 32, 20000000);
+    if (table_wants("lanes")) measure("1 lane", 1, 4000000);
     return 0;
 }
