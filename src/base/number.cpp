@@ -3,6 +3,7 @@
 
 #include <charconv>
 
+#include "number_float.h"
 #include "number_libc.h"
 
 template <class T>
@@ -15,7 +16,8 @@ static char *write_shortest(char *out, T value) {
 }
 
 char *number_write_float(char *out, float value) {
-    return write_shortest(out, value);
+    char *end = write_everyday_float(out, value);
+    return end ? end : write_shortest(out, value);
 }
 
 char *number_write_double(char *out, double value) {

@@ -1,5 +1,6 @@
 // One table for all events: a column for each name, empty where a record has no such value.
 #include <stdlib.h>
+#include <warplog/detail/frame.h>
 
 #include "base/json.h"
 #include "base/map.h"
@@ -23,6 +24,7 @@ typedef struct cell {
     uint32_t field;
     bool is_whole; // the field's whole value; otherwise `part` of it
     scalar part;
+    size_t row_bytes; // for a number that every row has; otherwise 0
 } cell;
 
 typedef struct csv_site {
@@ -63,6 +65,7 @@ typedef struct layout {
     csv_site *site;
     uint32_t field;
     size_t scalars;
+    size_t row_bytes; // of the field, or 0 if rows differ
 } layout;
 
 static bool count_scalar(void *context, const scalar *found) {
@@ -97,8 +100,10 @@ static bool add_cell(void *context, const scalar *found) {
         put_cell(&all->header, name->data, name->length);
     }
     return source_has(all->job->log,
-                      column && ARRAY_ADD(&l->site->cells, (cell){map_number(column) + 1, l->field,
-                                                                  !found->type, *found}));
+                      column &&
+                          ARRAY_ADD(&l->site->cells,
+                                    (cell){map_number(column) + 1, l->field, !found->type, *found,
+                                           found->type && !found->is_text ? l->row_bytes : 0}));
 }
 
 static int compare_cells(const void *left, const void *right) {
@@ -124,6 +129,7 @@ static void lay_out_site(table *all, const listed_site *listed) {
         l.field = (uint32_t)__builtin_ctzll(chosen);
         l.scalars = 0;
         const warplog_field *field = &site->fields[l.field];
+        l.row_bytes = warplog_field_is_spilled(field) ? 0 : warplog_field_bytes(field);
         all->label.length = 0;
         put_column_name(&all->label, site, l.field, own_columns, true);
         if (!warplog_field_has_run_time_count(field) &&
@@ -172,15 +178,14 @@ static void put_cells(const table *all, workspace *space, const warplog_record *
         const cell *each = &site->cells.items[i];
         const warplog_column *from = &record->batch->columns[each->field];
         for (*out++ = ','; ++column < each->column;) *out++ = ',';
-        warplog_value value = warplog_column_value(from, record->row);
-        if (!from->starts && !each->is_whole && !each->part.is_text) {
-            out = warplog_write_scalar(out, each->part.type,
-                                       (const char *)value.data + each->part.offset_bytes,
+        if (each->row_bytes) {
+            const char *row = (const char *)from->data + record->row * each->row_bytes;
+            out = warplog_write_scalar(out, each->part.type, row + each->part.offset_bytes,
                                        WARPLOG_STYLE_TEXT);
             continue;
         }
         written_to(&space->out, out);
-        put_rare_cell(space, each, value);
+        put_rare_cell(space, each, warplog_column_value(from, record->row));
         out = room_for(&space->out, room);
     }
     if (!out) return;
@@ -188,38 +193,37 @@ static void put_cells(const table *all, workspace *space, const warplog_record *
     written_to(&space->out, WRITE_WORD(out, "\n"));
 }
 
+// The cells that a group's records share, up to the thread's.
+static char *write_origin(char *out, const warplog_text *head, const warplog_group *group) {
+    const warplog_batch *batch = group->batch;
+    out = write_text(write_signed(out, group->time_ns), head);
+    out = WRITE_WORD(write_number(out, batch->file->rank), ",");
+    if (batch->device == WARPLOG_HOST)
+        return WRITE_WORD(write_number(WRITE_WORD(out, ",,"), group->block_x), ",,,,,,");
+    out = WRITE_WORD(write_number(out, (uint32_t)batch->device), ",");
+    out = WRITE_WORD(write_number(out, group->launch), ",,");
+    return WRITE_WORD(write_triple(out, group->block_x, group->block_y, group->block_z), ",");
+}
+
 static void format_rows(void *context, workspace *space, const warplog_group *group) {
     const table *all = context;
     const warplog_batch *batch = group->batch;
     const warplog_text *head = &all->sites[batch->site_index].head;
-    warplog_text *prefix = &space->prefix, *words = &space->scratch;
-    bool on_host = batch->device == WARPLOG_HOST;
-    prefix->length = words->length = 0;
-    char *out = room_for(prefix, head->length + NUMBERS_BYTES);
-    if (!out) return;
-    out = WRITE_WORD(
-        write_number(write_text(write_signed(out, group->time_ns), head), batch->file->rank), ",");
-    if (on_host) {
-        out = WRITE_WORD(write_number(WRITE_WORD(out, ",,"), group->block_x), ",,,,,,");
-    } else {
-        out = write_number(WRITE_WORD(write_number(out, (uint32_t)batch->device), ","),
-                           group->launch);
-        out = WRITE_WORD(
-            write_triple(WRITE_WORD(out, ",,"), group->block_x, group->block_y, group->block_z),
-            ",");
-    }
-    written_to(prefix, out);
-    size_t origin_bytes = prefix->length;
+    warplog_text *shared = &space->prefix, *words = &space->scratch;
+    shared->length = words->length = 0;
     put_group_scopes(words, group, false);
-    if (words->length) put_cell(prefix, words->data, words->length);
-    size_t scope_bytes = prefix->length - origin_bytes;
-    if (!room_for(prefix, COPY_SLACK_BYTES)) return;
-    prefix->length = origin_bytes;
+    if (words->length) put_cell(shared, words->data, words->length);
+    size_t scope_bytes = shared->length;
+    char *out = room_for(shared, head->length + NUMBERS_BYTES);
+    if (!out) return;
+    // A lone record's origin is written in place: loading bytes that were just stored is slow.
+    warplog_text origin = {.data = out};
+    if (group->rows > 1) written_to(&origin, write_origin(out, head, group));
     EACH_RECORD (record, group) {
-        if (!(out = room_for(&space->out, origin_bytes + scope_bytes + NUMBERS_BYTES))) return;
-        out = write_text(out, prefix);
-        out = WRITE_WORD(on_host ? out : write_thread(out, &record), ",");
-        if (scope_bytes) out = mempcpy(out, prefix->data + origin_bytes, scope_bytes);
+        if (!(out = room_for(&space->out, head->length + scope_bytes + NUMBERS_BYTES))) return;
+        out = origin.length ? write_text(out, &origin) : write_origin(out, head, group);
+        out = WRITE_WORD(batch->device == WARPLOG_HOST ? out : write_thread(out, &record), ",");
+        if (scope_bytes) out = mempcpy(out, shared->data, scope_bytes);
         written_to(&space->out, WRITE_WORD(out, ","));
         if (*batch->site->message) {
             words->length = 0;

@@ -12,7 +12,7 @@ typedef struct export_round {
     export_job *job;
     workspace *spaces;
     const warplog_group *const *groups;
-    size_t count, taken, written;
+    size_t count, share, taken, written;
     warplog_group cut; // stands for the last group, unless its `rows` is 0
     pthread_mutex_t lock;
     pthread_cond_t turn;
@@ -75,15 +75,15 @@ static void write_in_turn(export_round *work, workspace *space, size_t first, si
 static bool take_share(export_round *work, size_t *first, size_t *end) {
     pthread_mutex_lock(&work->lock);
     *first = work->taken;
-    for (size_t rows = 0; work->taken < work->count && rows < SHARE_ROWS;)
-        rows += work->groups[work->taken++]->rows;
-    *end = work->taken;
+    *end = work->taken = work->count - *first < work->share ? work->count : *first + work->share;
     pthread_mutex_unlock(&work->lock);
     return *end > *first;
 }
 
-// Groups that are neighbours in time lie far apart in memory.
-static void prefetch_ahead(const export_round *work, size_t at) {
+// Groups that are neighbours in time lie far apart in memory. gcc takes a function that only
+// prefetches to do nothing, and drops the calls that it has not inlined.
+__attribute__((always_inline)) static inline void prefetch_ahead(const export_round *work,
+                                                                 size_t at) {
     enum { GROUPS_AHEAD = 4, MOST_COLUMNS = 8 };
     if (at + 2 * GROUPS_AHEAD >= work->count) return;
     prefetch_group(work->groups[at + 2 * GROUPS_AHEAD]);
@@ -140,7 +140,10 @@ void export_records(export_job *job, warplog_cursor *cursor) {
         if (!work.count) break;
         if (job->is_limited) apply_limit(job, &work);
         if (job->prepare) job->prepare(job->context);
-        size_t shares = (work.count - 1) / (SHARE_ROWS / 32) + 1;
+        // By the groups' mean size, since reading each one's would wait for its memory.
+        work.share = work.count / (SHARES_A_THREAD * threads);
+        if (work.share < SHARE_ROWS / 32) work.share = SHARE_ROWS / 32;
+        size_t shares = (work.count - 1) / work.share + 1;
         if (!job->log->failure.status)
             threads_run(shares < threads ? shares : threads, format_shares, &work);
     }

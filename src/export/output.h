@@ -7,6 +7,7 @@
 #include <warplog/export.h>
 #include <warplog/value.h>
 
+#include "base/digits.h"
 #include "query/source.h"
 
 // A thread's buffers. A formatter appends to `out`, and may use the others as it likes.
@@ -80,14 +81,9 @@ warplog_text keep_text(warplog_source *log, arena *memory, warplog_text *text);
 
 // Most coordinates have one digit.
 static inline char *write_number(char *out, uint64_t number) {
-    if (number > 9) return warplog_write_unsigned(out, number);
+    if (number > 9) return write_unsigned(out, number);
     *out = (char)('0' + number);
     return out + 1;
-}
-
-static inline char *write_signed(char *out, int64_t number) {
-    *out = '-';
-    return write_number(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
 static inline char *write_triple(char *out, uint32_t x, uint32_t y, uint32_t z) {

@@ -1,6 +1,7 @@
 // The text of one scalar.
 #include "scalar.h"
 
+#include "base/digits.h"
 #include "base/number.h"
 
 #include <math.h>
@@ -16,49 +17,6 @@
 int strfromf128(char *out, size_t room, const char *format, binary128 value);
 binary128 strtof128(const char *text, char **end);
 #endif
-
-// Eight digits as characters, the first in the lowest byte, by halving all of them at once.
-static inline uint64_t eight_digits(uint32_t number) {
-    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
-    uint64_t hundreds = (fours * 10486 >> 20) & 0x7f0000007f;
-    uint64_t twos = (fours - 100 * hundreds) << 16 | hundreds;
-    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
-    return (twos - 10 * tens) << 8 | tens | 0x3030303030303030;
-}
-
-static inline char *write_padded(char *out, uint32_t number) {
-    uint64_t digits = eight_digits(number);
-    memcpy(out, &digits, 8);
-    return out + 8;
-}
-
-static inline char *write_leading(char *out, uint32_t number) {
-    uint64_t digits = eight_digits(number);
-    int zeros = __builtin_ctzll((digits & 0x0f0f0f0f0f0f0f0f) | 1ull << 56) / 8;
-    digits >>= 8 * zeros;
-    memcpy(out, &digits, 8);
-    return out + 8 - zeros;
-}
-
-static inline char *write_small(char *out, uint32_t number) {
-    int zeros = (number < 100) + (number < 10);
-    uint32_t digits =
-        (number / 100 | number / 10 % 10 << 8 | number % 10 << 16 | 0x303030) >> 8 * zeros;
-    memcpy(out, &digits, 4);
-    return out + 3 - zeros;
-}
-
-static inline char *write_unsigned(char *out, uint64_t number) {
-    const uint64_t group = 100000000;
-    if (number < 1000) return write_small(out, (uint32_t)number);
-    if (number < group) return write_leading(out, (uint32_t)number);
-    uint64_t upper = number / group;
-    if (upper < group)
-        out = write_leading(out, (uint32_t)upper);
-    else
-        out = write_padded(write_leading(out, (uint32_t)(upper / group)), upper % group);
-    return write_padded(out, number % group);
-}
 
 char *warplog_write_unsigned(char *out, uint64_t number) {
     return write_unsigned(out, number);
@@ -188,11 +146,6 @@ __attribute__((noinline)) static char *write_rare(char *out, const warplog_type 
     }
     *out = '-';
     return write_wide(out + integer.negative, scalar_magnitude(integer));
-}
-
-static inline char *write_signed(char *out, int64_t number) {
-    *out = '-';
-    return write_unsigned(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
 #define WRITE(wanted, stored, text)                              \

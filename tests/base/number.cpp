@@ -1,4 +1,4 @@
-// The number text of older compilers, against the C++ library's own.
+// The number text of older compilers, and the fast text of floats, against the C++ library's own.
 #include <base/number_libc.h>
 
 #include <charconv>
@@ -33,6 +33,30 @@ static void it_writes_the_same_text(void **) {
         compare_writing(-std::ldexp(T(random()), int(random() % 200) - 160));
         compare_writing(T(random() % 100000) * std::pow(T(10), T(random() % 30) - 15));
     }
+}
+
+static void compare_float(float value) {
+    char ours[NUMBER_TEXT_BYTES + 1], theirs[NUMBER_TEXT_BYTES + 1];
+    *number_write_float(ours, value) = '\0';
+    *std::to_chars(theirs, theirs + NUMBER_TEXT_BYTES, value).ptr = '\0';
+    assert_string_equal(ours, theirs);
+}
+
+// Short decimals change form, and short fractions of two lie half-way between two decimals.
+static void floats_have_the_same_text(void **) {
+    for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 1021) {
+        float value;
+        std::memcpy(&value, &bits, sizeof value);
+        compare_float(value);
+    }
+    for (int digits = 1; digits < 2000; ++digits)
+        for (int power = -70; power < 30; ++power) {
+            float decimal = float(digits * std::pow(10.0, power / 3));
+            for (float value :
+                 {decimal, std::nextafter(decimal, 0.0f), std::ldexp(float(digits), power),
+                  std::ldexp(float(digits + (1 << 23)), power)})
+                compare_float(value);
+        }
 }
 
 static void it_reads_the_same_numbers(void **) {
@@ -77,6 +101,7 @@ int main() {
     const CMUnitTest tests[] = {cmocka_unit_test(it_writes_the_same_text<float>),
                                 cmocka_unit_test(it_writes_the_same_text<double>),
                                 cmocka_unit_test(it_writes_the_same_text<long double>),
+                                cmocka_unit_test(floats_have_the_same_text),
                                 cmocka_unit_test(it_reads_the_same_numbers)};
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
