@@ -32,7 +32,8 @@ static size_t value_bytes(const warplog_batch *batch, const row_span *spans, siz
 }
 
 size_t batch_bytes(const warplog_batch *batch) {
-    return batch->group_count * BATCH_GROUP_BYTES +
+    enum { ROUNDING_BYTES = 32 }; // by an arena, of the head and of the values
+    return head_bytes(batch) + ROUNDING_BYTES + batch->group_count * BATCH_GROUP_BYTES +
            value_bytes(batch, &(row_span){0, batch->rows}, 1, batch->rows);
 }
 

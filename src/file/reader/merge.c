@@ -40,6 +40,8 @@ struct group_merge {
     size_t heap_count, heap_room;
     uint64_t heap_weight, done_bytes;
     size_t held_bytes;
+    sorted_run *spares; // no longer needed, and kept for their memory
+    size_t spare_bytes;
 };
 
 // The time at which the merge enters a chunk; with the opposite `flip`, inverted, leaves it.
@@ -54,12 +56,29 @@ static void retire(group_merge *merge, sorted_run *run) {
     merge->retired_bytes += run->arena.held_bytes;
 }
 
-static void free_retired(group_merge *merge) {
-    while (merge->retired) {
-        arena memory = merge->retired->arena;
-        merge->retired = merge->retired->retired_before;
+// An empty arena if there is none.
+static arena take_spare(group_merge *merge) {
+    sorted_run *run = merge->spares;
+    if (!run) return (arena){0};
+    merge->spares = run->retired_before;
+    merge->spare_bytes -= run->arena.held_bytes;
+    return run->arena;
+}
+
+// Spares only take what the runs in use leave of `most_bytes`.
+static void trim_spares(group_merge *merge, size_t most_bytes) {
+    while (merge->spares && merge->held_bytes + merge->spare_bytes > most_bytes) {
+        arena memory = take_spare(merge);
         arena_free(&memory);
     }
+}
+
+static void release_retired(group_merge *merge) {
+    for (sorted_run *run; (run = merge->retired); merge->spares = run) {
+        merge->retired = run->retired_before;
+        run->retired_before = merge->spares;
+    }
+    merge->spare_bytes += merge->retired_bytes;
     merge->held_bytes -= merge->retired_bytes;
     merge->retired_bytes = 0;
 }
@@ -121,6 +140,7 @@ static warplog_status account_for(group_merge *merge, const selected_chunk *chun
                                   const sorted_run *run) {
     if (!run) merge->heap_weight -= chunk->entry.weight;
     if (run) merge->held_bytes += run->arena.held_bytes;
+    trim_spares(merge, SHARED_BYTES);
     if (merge->held_bytes <= HELD_MAX_BYTES) return WARPLOG_OK;
     return warplog_fail(WARPLOG_UNSUPPORTED,
                         "%s: too many large records overlap in time to be sorted in %d MiB",
@@ -143,9 +163,10 @@ static warplog_status enter_chunks(void *context, unsigned worker) {
         run_request request = {merge->selection, chunk, merge->flip,
                                merge->floor,     false, share_of(merge, number)};
         merge->heap_weight += chunk->entry.weight;
+        arena spare = take_spare(merge);
         pthread_mutex_unlock(&merge->lock);
         sorted_run *run;
-        status = run_load(&merge->loaders[worker], worker, &request, &run);
+        status = run_load(&merge->loaders[worker], worker, &request, spare, &run);
         pthread_mutex_lock(&merge->lock);
         if (!status) status = account_for(merge, chunk, run);
         if (run) push(merge, item_of(merge, run));
@@ -178,7 +199,7 @@ static warplog_status leave_run(group_merge *merge) {
     request.after_first = true;
     retire(merge, run);
     warplog_status status =
-        run->is_last ? WARPLOG_OK : run_load(merge->loaders, 0, &request, &next);
+        run->is_last ? WARPLOG_OK : run_load(merge->loaders, 0, &request, take_spare(merge), &next);
     replace_top(merge, next ? item_of(merge, next) : merge->heap[--merge->heap_count]);
     return status ? status : account_for(merge, request.chunk, next);
 }
@@ -192,7 +213,7 @@ static int64_t horizon_of(const group_merge *merge) {
 }
 
 size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room, size_t rows) {
-    free_retired(merge);
+    release_retired(merge);
     size_t count = 0, taken_rows = 0;
     int64_t horizon_ns = horizon_of(merge);
     while (!merge->status && count < room && taken_rows < rows &&
@@ -234,7 +255,7 @@ static int compare_entry_times(const void *a, const void *b, void *flip) {
 
 static void empty_heap(group_merge *merge) {
     while (merge->heap_count) retire(merge, merge->heap[--merge->heap_count].run);
-    free_retired(merge);
+    release_retired(merge);
     merge->heap_weight = 0;
 }
 
@@ -269,6 +290,7 @@ group_merge *merge_create(const log_selection *selection) {
 void merge_destroy(group_merge *merge) {
     if (!merge) return;
     empty_heap(merge);
+    trim_spares(merge, 0);
     for (size_t i = 0; i < MAX_THREADS; ++i) run_loader_free(&merge->loaders[i]);
     pthread_mutex_destroy(&merge->lock);
     free(merge->weight_before);

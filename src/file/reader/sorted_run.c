@@ -17,7 +17,8 @@ static inline const warplog_group *group_of(const run_loader *loader, sort_item 
 
 // ---- Sorting one chunk's groups ----
 
-enum { DIGIT_MAX_BITS = 9 };
+// Wider digits save passes, where there are enough items to pay for their counts.
+enum { DIGIT_MIN_BITS = 9, DIGIT_MAX_BITS = 13 };
 
 // A stable radix sort of the loader's items, over only the bits in which they differ.
 static void sort_items(run_loader *loader) {
@@ -36,7 +37,9 @@ static void sort_items(run_loader *loader) {
     if (sorted) return;
     int shift = __builtin_ctzll(differing);
     int end = 64 - __builtin_clzll((uint64_t)most - (uint64_t)least);
-    for (int passes = (end - shift + DIGIT_MAX_BITS - 1) / DIGIT_MAX_BITS; passes; --passes) {
+    int most_bits = DIGIT_MIN_BITS;
+    while (most_bits < DIGIT_MAX_BITS && count >> most_bits >= 4) most_bits += 1;
+    for (int passes = (end - shift + most_bits - 1) / most_bits; passes; --passes) {
         int bits = (end - shift + passes - 1) / passes;
         uint32_t places[1 << DIGIT_MAX_BITS], mask = (1u << bits) - 1;
         memset(places, 0, sizeof *places << bits);
@@ -143,32 +146,52 @@ static bool gather_batch(void *context, unsigned worker, const warplog_batch *ba
     return ARRAY_ADD(&loader->batches, batch);
 }
 
-warplog_status run_load(run_loader *loader, unsigned worker, const run_request *request,
-                        sorted_run **run) {
-    *run = NULL;
-    loader->batches.count = 0;
-    if (!selection_read(request->selection, request->chunk, &loader->decoder, worker, gather_batch,
-                        loader))
-        return loader->decoder.source.status ? loader->decoder.source.status : no_memory();
-    if (!loader->batches.count) return WARPLOG_OK;
+// Keeps a page that is hardly larger than `bytes`, or gets one with some room for the next run. For
+// 0 bytes it leaves the arena empty.
+static bool make_room(arena *memory, size_t bytes) {
+    arena_reuse(memory);
+    size_t held_bytes = memory->held_bytes;
+    if (held_bytes >= bytes + bytes / 64 && held_bytes <= bytes + bytes / 8) return true;
+    arena_free(memory);
+    bool has_room = !bytes || arena_allocate(memory, bytes + bytes / 16);
+    arena_reuse(memory);
+    return has_room;
+}
+
+// Leaves `made->groups` NULL if no group is left.
+static bool fill_run(run_loader *loader, sorted_run *made) {
+    const run_request *request = &made->request;
     size_t bytes = 0, groups = 0;
     for (size_t i = 0; i < loader->batches.count; ++i) {
         bytes += batch_bytes(loader->batches.items[i]);
         groups += loader->batches.items[i]->group_count;
     }
-    if (!sort_groups(loader, request, groups)) return no_memory();
+    if (!groups) return true;
+    if (!sort_groups(loader, request, groups)) return false;
     size_t count =
         bytes > request->share_bytes ? groups * request->share_bytes / bytes + 1 : groups;
     if (count > loader->item_count) count = loader->item_count;
-    if (!count) return WARPLOG_OK;
-    sorted_run made = {.request = *request, .is_last = count == loader->item_count};
-    if (copy_groups(loader, count, &made)) *run = arena_allocate(&made.arena, sizeof made);
-    if (!*run) {
-        arena_free(&made.arena);
-        return no_memory();
+    made->is_last = count == loader->item_count;
+    // The size of a part of a chunk is only a guess, and a page that is too small would be wasted.
+    size_t page_bytes = count == groups ? bytes + 2 * sizeof *made : 0;
+    return !count || (make_room(&made->arena, page_bytes) && copy_groups(loader, count, made));
+}
+
+warplog_status run_load(run_loader *loader, unsigned worker, const run_request *request,
+                        arena spare, sorted_run **run) {
+    sorted_run made = {.arena = spare, .request = *request};
+    loader->batches.count = 0;
+    bool is_filled = selection_read(request->selection, request->chunk, &loader->decoder, worker,
+                                    gather_batch, loader) &&
+                     fill_run(loader, &made);
+    *run = is_filled && made.groups ? arena_allocate(&made.arena, sizeof made) : NULL;
+    if (*run) {
+        **run = made;
+        return WARPLOG_OK;
     }
-    **run = made;
-    return WARPLOG_OK;
+    arena_free(&made.arena);
+    if (is_filled && !made.groups) return WARPLOG_OK;
+    return loader->decoder.source.status ? loader->decoder.source.status : no_memory();
 }
 
 void run_loader_free(run_loader *loader) {

@@ -46,8 +46,9 @@ typedef struct run_loader {
 
 void run_loader_free(run_loader *loader);
 
-// `*run` is NULL if no group is left.
+// `*run` is NULL if no group is left. It takes over `spare`, the memory of an earlier run or an
+// empty arena, and uses it if it fits: fresh memory costs a fault for each page.
 warplog_status run_load(run_loader *loader, unsigned worker, const run_request *request,
-                        sorted_run **run);
+                        arena spare, sorted_run **run);
 
 #endif

@@ -115,19 +115,18 @@ static bool grow_table(store_builder *builder, word_table *table, size_t columns
 
 static inline void add_group(open_part *part, uint32_t order, int64_t time_ns,
                              const warplog_frame_header *frame) {
-    const uint32_t group[GROUP_COLUMNS] = {[GROUP_ORDER] = order,
-                                           [GROUP_LANES] = frame->lanes,
-                                           [GROUP_TIME_LOW] = (uint32_t)time_ns,
-                                           [GROUP_TIME_HIGH] = (uint32_t)((uint64_t)time_ns >> 32),
-                                           [GROUP_LAUNCH_LOW] = frame->launch_low,
-                                           [GROUP_LAUNCH_GRID_Y] = frame->launch_grid_y,
-                                           [GROUP_BLOCK_X] = frame->block_x,
-                                           [GROUP_BLOCK_YZ] = frame->block_yz,
-                                           [GROUP_GRID_X] = frame->grid_x,
-                                           [GROUP_SHAPE_WARP] = frame->shape_warp};
     size_t room = part->groups.room;
     uint32_t *word = part->groups.words + part->groups.count++;
-    for (size_t i = 0; i < GROUP_COLUMNS; ++i) word[i * room] = group[i];
+    word[GROUP_ORDER * room] = order;
+    word[GROUP_LANES * room] = frame->lanes;
+    word[GROUP_TIME_LOW * room] = (uint32_t)time_ns;
+    word[GROUP_TIME_HIGH * room] = (uint32_t)((uint64_t)time_ns >> 32);
+    word[GROUP_LAUNCH_LOW * room] = frame->launch_low;
+    word[GROUP_LAUNCH_GRID_Y * room] = frame->launch_grid_y;
+    word[GROUP_BLOCK_X * room] = frame->block_x;
+    word[GROUP_BLOCK_YZ * room] = frame->block_yz;
+    word[GROUP_GRID_X * room] = frame->grid_x;
+    word[GROUP_SHAPE_WARP * room] = frame->shape_warp;
     if (time_ns < part->first_ns) part->first_ns = time_ns;
     if (time_ns > part->last_ns) part->last_ns = time_ns;
 }
