@@ -45,7 +45,10 @@ void program_start(program *child, uint32_t run_id, char *const *command) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int error = posix_spawnp(&child->pid, command[0], NULL, &attributes, command, environ);
     posix_spawnattr_destroy(&attributes);
-    if (!error) return;
+    if (!error) {
+        child->witness = witness_start();
+        return;
+    }
     remark("cannot run %s: %s", command[0], strerror(error));
     child->pid = 0;
     child->has_ended = true;
@@ -53,16 +56,14 @@ void program_start(program *child, uint32_t run_id, char *const *command) {
 }
 
 void program_attend(program *child, int milliseconds) {
-    siginfo_t info;
     struct timespec pause = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
-    int number = sigtimedwait(&child->caught, &info, &pause);
+    int number = sigtimedwait(&child->caught, NULL, &pause);
     if (number > 0 && number != SIGCHLD) {
         if (number != SIGUSR1 && number != SIGUSR2) child->last_signal = number;
-        // The terminal has sent its keys' signals to the program too, and a second would be taken
-        // for a second press.
-        bool is_typed =
-            info.si_code == SI_KERNEL && number != SIGHUP && getpgid(child->pid) == getpgrp();
-        if (!child->has_ended && !is_typed) kill(child->pid, number);
+        // A terminal or a launcher may have sent it to the program too, and a second would be taken
+        // for a second press of Ctrl-C.
+        bool has_it = witness_has_seen(&child->witness, number) && getpgid(child->pid) == getpgrp();
+        if (!child->has_ended && !has_it) kill(child->pid, number);
     }
     int status = 0;
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -70,6 +71,7 @@ void program_attend(program *child, int milliseconds) {
         if (ended != child->pid) continue;
         child->ended_ns = host_time_ns();
         child->has_ended = true;
+        witness_end(&child->witness);
         child->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
 }

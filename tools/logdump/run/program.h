@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "witness.h"
+
 typedef struct program {
     pid_t pid;
     uint32_t run_id;
@@ -17,6 +19,7 @@ typedef struct program {
     int status;      // as a shell gives it
     int last_signal; // that asked this process to end; 0 if none has
     sigset_t caught, original_mask;
+    witness witness;
 } program;
 
 // Starts it in the run with that id. A command that cannot be started ends at once, with a message
