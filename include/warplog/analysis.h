@@ -176,6 +176,10 @@ typedef struct warplog_finding {
     // What the operation read. One that it updated has the range that its last writer left.
     const warplog_operand *const *inputs;
     size_t input_count;
+    // Of a value that was born: where an infinity began that the operation read, and that has done
+    // no harm before. Of one that was first seen: an earlier birth whose values were not seen to
+    // end.
+    warplog_mention related;
 } warplog_finding;
 
 typedef struct warplog_check_options {

@@ -42,15 +42,16 @@ enum {
     WARPLOG_OPERATION_HAS_BEFORE = 1 << 15, // more inputs are in BEFORE records of its `number`
     WARPLOG_OPERATION_GIVEN_NAN = 1 << 16,  // among the arguments that came by value
     WARPLOG_OPERATION_GIVEN_INF = 1 << 17,
-    WARPLOG_OPERATION_RETURNS = 1 << 18,     // it gave its input to Python, as a number
-    WARPLOG_OPERATION_MOVES = 1 << 19,       // it moves values, and computes none
-    WARPLOG_OPERATION_OVERWRITES = 1 << 20,  // it sets a tensor that the program already had
-    WARPLOG_OPERATION_SENDS = 1 << 21,       // its outputs come later, as a collective's do
-    WARPLOG_OPERATION_COMPILED = 1 << 22,    // it is a whole compiled region
-    WARPLOG_OPERATION_SCALED = 1 << 23,      // a gradient scaler is in use
-    WARPLOG_OPERATION_UNSCALES = 1 << 24,    // a bad value in it makes the scaler skip the step
-    WARPLOG_OPERATION_RESCALES = 1 << 25,    // it ends the scaler's step
-    WARPLOG_OPERATION_FORWARD_LINE = 1 << 26 // its place is that of its node's forward call
+    WARPLOG_OPERATION_RETURNS = 1 << 18,      // it gave its input to Python, as a number
+    WARPLOG_OPERATION_MOVES = 1 << 19,        // it moves values, and computes none
+    WARPLOG_OPERATION_OVERWRITES = 1 << 20,   // it sets a tensor that the program already had
+    WARPLOG_OPERATION_SENDS = 1 << 21,        // its outputs come later, as a collective's do
+    WARPLOG_OPERATION_COMPILED = 1 << 22,     // it is a whole compiled region
+    WARPLOG_OPERATION_SCALED = 1 << 23,       // a gradient scaler is in use
+    WARPLOG_OPERATION_UNSCALES = 1 << 24,     // a bad value in it makes the scaler skip the step
+    WARPLOG_OPERATION_RESCALES = 1 << 25,     // it ends the scaler's step
+    WARPLOG_OPERATION_FORWARD_LINE = 1 << 26, // its place is that of its node's forward call
+    WARPLOG_OPERATION_PRODUCT = 1 << 27       // of matrices, so even a -Inf from it is an overflow
 };
 
 // What else is known of an operand.
@@ -59,7 +60,8 @@ enum {
     WARPLOG_TRAIT_UNSET = 2,  // some of its memory may never have been written
     WARPLOG_TRAIT_WEIGHT = 4,
     WARPLOG_TRAIT_GRADIENT = 8, // of a weight, as the optimizer is about to read it
-    WARPLOG_TRAIT_LOSS = 16
+    WARPLOG_TRAIT_LOSS = 16,
+    WARPLOG_TRAIT_NAMED = 32 // a weight that has its own name, and not that of an argument
 };
 
 enum { WARPLOG_MAX_DIMENSIONS = 8 };

@@ -5,12 +5,14 @@ The process becomes `logdump run`, which starts the same command again. That one
 
 import argparse
 import contextlib
+import importlib.machinery
 import importlib.util
 import os
+import pkgutil
 import runpy
 import sys
 import threading
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 from . import _native, _session, _tools, _tracing, _triton_print
 from ._compiling import PREFIX
@@ -84,15 +86,29 @@ def _become_run(given: argparse.Namespace) -> None:
     _tools.become("logdump", ["run", *words, "--", sys.executable, *sys.orig_argv[1:]])
 
 
+def _run_as_main(is_module: bool) -> None:
+    """runpy's public functions take `__main__` away again, which threads may still need."""
+    sys.modules["warplog.__main__"] = sys.modules["__main__"]
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    run_module = vars(runpy)["_run_module_as_main"]
+    path = os.path.abspath(sys.argv[0])
+    if is_module:
+        run_module(sys.argv[0])
+    elif pkgutil.get_importer(path):  # a folder or a zip file
+        sys.path[: not sys.flags.safe_path] = [path]
+        run_module("__main__", alter_argv=False)
+    else:
+        if not sys.flags.safe_path:
+            sys.path[0] = os.path.dirname(os.path.realpath(path))
+        loader = importlib.machinery.SourceFileLoader("__main__", path)
+        vars(main).update(__file__=path, __loader__=loader, __builtins__=sys.modules["builtins"])
+        exec(loader.source_to_code(loader.get_data(path), path), vars(main))
+
+
 def _run_script(given: argparse.Namespace) -> None:
     sys.argv = given.command
     try:
-        if given.module is not None:
-            runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-        else:
-            if not sys.flags.safe_path:
-                sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
-            runpy.run_path(os.path.abspath(sys.argv[0]), run_name="__main__")
+        _run_as_main(given.module is not None)
     except SystemExit as exit:
         if exit.code:
             raise
@@ -105,9 +121,7 @@ def _print_as_python(
 ) -> None:
     """The traceback starts in the script."""
     script = at
-    while script and script.tb_frame.f_code.co_filename.startswith(
-        (PREFIX + os.sep, "<frozen runpy")
-    ):
+    while script and script.tb_frame.f_code.co_filename.startswith((PREFIX + os.sep, "<frozen ")):
         script = script.tb_next
     sys.__excepthook__(kind, cause.with_traceback(script), script)
 

@@ -162,6 +162,7 @@ static operand *place_operand(const operand *read, warplog_value *listed, arena 
     }
     uint64_t width = (uint64_t)read->cols * read->element_bytes;
     uint64_t pitch = read->rows > 1 ? (read->bytes - width) / (uint64_t)(read->rows - 1) : width;
+    if (read->rows == 1 && read->cols == 1) pitch = 0; // which tells a scalar from a vector of one
     dimensions[0] = (warplog_dimension){read->rows, (warplog_index)pitch};
     if (rank > 1) dimensions[1] = (warplog_dimension){read->cols, read->element_bytes};
     return placed;

@@ -1,6 +1,7 @@
 // Operations as text.
 #include "operation_text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "analysis/trace/launches.h"
@@ -106,7 +107,9 @@ const char *operator_phase(const warplog_operation *of) {
 static void put_operator(warplog_text *text, const warplog_operation *of) {
     put(text, of->name);
     if (*of->node) put_format(text, " of %s", of->node);
-    if (*of->module) put_format(text, ", in %s", of->module);
+    if (*of->module)
+        put_format(text, isdigit((unsigned char)*of->module) ? ", in module %s" : ", in %s",
+                   of->module);
     if (*of->file) put_format(text, ", at %s:%u", base_name(of->file), of->line);
 }
 

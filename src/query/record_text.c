@@ -131,10 +131,17 @@ const char *ambiguous_path(const warplog_reader *reader, const warplog_file *of)
     return logs > 1 ? path : NULL;
 }
 
+bool has_ranks(const warplog_reader *reader) {
+    size_t roots = 0;
+    for (size_t i = 0; i < warplog_reader_file_count(reader) && roots < 2; ++i)
+        roots += !warplog_reader_file(reader, i)->parent_id;
+    return roots > 1;
+}
+
 void put_process(warplog_text *text, const warplog_reader *reader, const warplog_file *file) {
     const char *path = ambiguous_path(reader, file);
     if (path) put_safe_format(text, " of %s", path);
-    if (warplog_reader_file_count(reader) > 1) put_format(text, ", rank %u", file->rank);
+    if (has_ranks(reader)) put_format(text, ", rank %u", file->rank);
     if (file->parent_id) put_format(text, ", process %u", file->pid);
 }
 

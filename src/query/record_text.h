@@ -53,6 +53,9 @@ const char *ambiguous_path(const warplog_reader *reader, const warplog_file *of)
 // " of run.wlog.old, rank 0, process 7", as far as each is needed.
 void put_process(warplog_text *text, const warplog_reader *reader, const warplog_file *file);
 
+// A child process has its parent's rank, even where the program makes it a rank of its own.
+bool has_ranks(const warplog_reader *reader);
+
 // "GPU 0, launch 7"
 void put_grid(warplog_text *text, const char *before, const warplog_file *file, int32_t device,
               uint64_t id);

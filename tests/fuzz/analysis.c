@@ -31,7 +31,7 @@ static operand take_operand(warplog_dimension **dimensions) {
     operand made = {.name = {(char)('a' + take(4))}, .type = "f32", .element_bytes = 4, .rows = 1};
     made.address = (const void *)(4096 + 4 * (uintptr_t)take(64));
     made.role = (unsigned char)take(4);
-    if (!take(3)) made.traits = (unsigned char)(1u << (uint64_t)take(5) % 5);
+    if (!take(3)) made.traits = (unsigned char)(1u << (uint64_t)take(6) % 6);
     made.rank = (unsigned short)((uint64_t)take(4) % 4);
     made.cols = 1;
     made.bytes = 4;
@@ -89,7 +89,7 @@ typedef enum maker { BY_PROGRAM, BY_LAUNCHES, BY_OPERATORS, MAKERS } maker;
 
 static int64_t take_operator_flags(void) {
     int64_t flags = WARPLOG_OPERATION_OPERATOR | (take(5) ? 0 : WARPLOG_OPERATION_BEFORE);
-    for (int i = 0; i < 3; ++i) flags |= WARPLOG_OPERATION_OPERATOR << (uint64_t)take(15) % 15;
+    for (int i = 0; i < 3; ++i) flags |= WARPLOG_OPERATION_OPERATOR << (uint64_t)take(16) % 16;
     return flags;
 }
 

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -96,6 +98,35 @@ def test_without_a_compiler_it_says_what_to_install():
     assert "no-such-compiler was not found" in done.stderr and "apt install g++" in done.stderr
 
 
+def test_its_classes_can_be_pickled_after_its_last_line():
+    text = """
+        import atexit, pickle
+
+        class Own:
+            pass
+
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))) is Own))
+    """
+    assert run(script(text)).stdout.startswith("True")
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_arrives_once(send):
+    text = """
+        import signal
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        print(flush=True)
+        print(signal.sigwait([signal.SIGINT]), signal.sigtimedwait([signal.SIGINT], 0.5))
+    """
+    command = [sys.executable, "-m", "warplog", script(text)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as started:
+        started.stdout.readline()
+        time.sleep(0.2)  # for `run` to have started all its own
+        send(started.pid, signal.SIGINT)
+        assert started.communicate(timeout=60)[0].split()[:2] == [b"2", b"None"]
+
+
 def test_a_hang_is_ended():
     done = run("--hang-after", "1s", script("import time\ntime.sleep(600)"))
     assert done.returncode == 124
@@ -146,6 +177,7 @@ def test_workers_are_traced_but_for_those_that_load_data():
     done = run("--json", script(text))
     verdict = json.loads(done.stdout)
     lines = [line_of(mark, "script.py") for mark in ("used", "spawned", "late")]
+    assert re.match(r"process \d+: NaN born", verdict["findings"][1]["message"])
     assert ([each["line"] for each in verdict["findings"]], verdict["gaps"]) == (lines, [])
 
 

@@ -104,6 +104,16 @@ def test_what_vanishes_or_is_excused_does_not_stop(device):
     assert only_finding(allow_nan="log").outcome == "vanished"
 
 
+def test_a_loop_with_no_optimizer_is_stopped_at_its_loss(device):
+    weight = torch.nn.Parameter(torch.ones(1, device=device))
+    with pytest.raises(warplog.NotFiniteError) as raised, warplog.trace("run.wlog", stop=True):
+        for step in range(9):
+            (weight * torch.full_like(weight, 3.5 - step).sqrt()).sum().backward()
+            weight.data -= 0.1 * weight.grad
+    assert (step, raised.value.finding.op) == (4, "aten::sqrt")
+    assert weight.isfinite().all()
+
+
 def test_a_weight_may_be_infinite_on_purpose(device):
     weight = torch.nn.Parameter(torch.zeros(3, device=device))
     optimizer = torch.optim.SGD([weight], 0.1)

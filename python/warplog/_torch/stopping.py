@@ -46,7 +46,8 @@ class Stopper:
         if first_ns and getattr(found[0], "origin", None) != "operation":
             # It may have been born earlier, or excused there.
             whole = _harmful(check_open_log(log, 0))
-            if _place(found[0]) not in map(_place, whole):
-                found = sorted(whole, key=lambda each: -each.time_ns)
+            there = [each for each in whole if _place(each) == _place(found[0])]
+            if not there or there[0].time_ns >= first_ns:  # it is no repeat of an earlier stop
+                found = there or sorted(whole, key=lambda each: -each.time_ns)
         if found:
             raise _error(found[0])

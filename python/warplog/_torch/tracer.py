@@ -114,10 +114,10 @@ class Tracer:
 
     # ---- Training ----
 
-    def _look(self, *groups: tuple[str, int, list[Any]]) -> _session.OpenLog | None:
+    def _look(self, name: str, *groups: tuple[str, int, list[Any]]) -> _session.OpenLog | None:
         """Waits for the tensors, and raises if they show harm. Gives the log if they are finite."""
         log = None if _is_capturing() else _session.open_log()
-        if self.shim.look("step", groups, log is not None) or not log:
+        if self.shim.look(name, groups, log is not None) or not log:
             return log
         self._stopper.raise_if_harmed(log)
         return None
@@ -130,6 +130,12 @@ class Tracer:
     @uncompiled
     def before_backward(self, outputs: Any) -> None:
         losses = [each for each in outputs if isinstance(each, torch.Tensor) and each.numel() == 1]
+        # Where the program updates its weights by itself, the loss is all that can stop it.
+        has_no_optimizer = self._losses and not self.step and not self._stepping
+        if self.settings.stop and has_no_optimizer:
+            if log := self._look("backward", ("loss", self.shim.LOSS, losses)):
+                self._stopper.all_is_well(log)
+            return
         self.shim.look("backward", [("loss", self.shim.LOSS, losses)], False)
         if self.settings.stop:
             self._losses.extend(each.detach() for each in losses)
@@ -140,7 +146,9 @@ class Tracer:
         if self.is_recording and self.settings.stop:
             gradients = [each.grad for each in _weights(optimizer) if each.grad is not None]
             try:
-                log = self._look(("grad", self.shim.GRADIENT, gradients), self._take_losses())
+                log = self._look(
+                    "step", ("grad", self.shim.GRADIENT, gradients), self._take_losses()
+                )
             except _session.NotFiniteError:
                 self.advance(1)  # the step counts as skipped
                 raise
@@ -150,7 +158,7 @@ class Tracer:
     @uncompiled
     def after_update(self, optimizer: Any) -> None:
         if self.is_recording and self.settings.stop:
-            self._look(("weight", self.shim.WEIGHT, _weights(optimizer)))
+            self._look("step", ("weight", self.shim.WEIGHT, _weights(optimizer)))
 
     def enter_step(self, optimizer: Any, frame: FrameType) -> bool:
         """Whether this is the outermost step. One that raised has never left."""

@@ -38,6 +38,7 @@ flow *flow_start(flow_set *all, const step *s, const training *of, flow_nature n
     own->place = place;
     own->of = of;
     own->nature = nature;
+    own->start = s->self;
     own->call = s->op->shown.call;
     own->started_at = all->t->steps;
     own->rank = s->record->batch->file->rank;
@@ -148,12 +149,31 @@ bool explains_nan(trail *of) {
            (own && own->nature == FLOW_MASK && !own->place->was_harmless);
 }
 
+// What an optimizer makes in place stays in its state.
+static bool is_in_same_call(const flow *own, const warplog_operation *now) {
+    const warplog_finding *shown = &own->draft.shown;
+    const warplog_operation *first = shown->operation;
+    if (!first || shown->origin != WARPLOG_ORIGIN_BORN) return false;
+    if (first->flags & WARPLOG_OPERATION_OPTIMIZER && shown->operand->role == WARPLOG_UPDATED)
+        return false;
+    return own->call == now->call ||
+           (*first->within && *now->within && are_at_one_line(first, now));
+}
+
 void trail_vanish(const step *s, trail *of, bool overwritten) {
     mention_vanishing(s, of, overwritten);
     flow *own = flow_of(of);
     if (!own) return;
     own->is_gone = own->place->was_harmless = true;
-    own->is_internal |= own->call == s->op->shown.call;
+    own->is_internal |= is_in_same_call(own, &s->op->shown);
+}
+
+// A product reads a weight transposed, as "weight.T".
+static const char *copy_weight_name(trail *of, const char *name) {
+    char *copy = arena_copy(((listed_trail *)of)->memory, name, strlen(name) + 1);
+    char *dot = copy ? strrchr(copy, '.') : NULL;
+    if (dot && strcmp(dot, ".T") == 0) *dot = 0;
+    return copy;
 }
 
 // An outcome only rises, which also ends the calls where flows have merged in a circle.
@@ -162,6 +182,7 @@ static void reach(const step *s, trail *of, warplog_outcome outcome, const char 
     if (!of->found) return;
     warplog_finding *shown = &of->found->shown;
     flow *own = flow_of(of);
+    if (weight && !shown->weight) shown->weight = copy_weight_name(of, weight);
     if (shown->outcome >= outcome ||
         (outcome == WARPLOG_OUTCOME_GRADIENTS && own && own->caught_in))
         return;
@@ -169,8 +190,6 @@ static void reach(const step *s, trail *of, warplog_outcome outcome, const char 
     shown->outcome = outcome;
     if (outcome == WARPLOG_OUTCOME_LOSS) shown->reached_loss = s->self;
     if (outcome == WARPLOG_OUTCOME_WEIGHTS) shown->reached_weights = s->self;
-    if (weight)
-        shown->weight = arena_copy(((listed_trail *)of)->memory, weight, strlen(weight) + 1);
     for (size_t i = 0; own && i < own->merged.count; ++i)
         reach(s, &own->merged.items[i]->listed.is, outcome, weight, !own->is_duplicate);
 }
@@ -234,7 +253,9 @@ static judgement judge(const flow *own) {
     if (own->is_stale || own->is_duplicate || !shown->operation) return HEALTHY;
     if (did_harm(&own->draft)) return FINDING;
     if (own->caught_in && own->nature > FLOW_MASK) return has_recovered(own) ? HEALTHY : SKIPPED;
-    if (own->is_gone && own->is_internal) return HEALTHY;
+    // What came from outside and was left out before any use stood for a missing value.
+    bool is_placeholder = shown->origin != WARPLOG_ORIGIN_BORN && !own->is_computed;
+    if (own->is_gone && (own->is_internal || is_placeholder)) return HEALTHY;
     switch (own->nature) {
     case FLOW_CONSTANT:
     case FLOW_MASK:

@@ -30,11 +30,12 @@ typedef struct flow {
     struct flow_place *place;
     const training *of;
     flow_nature nature;
+    warplog_mention start;
     uint64_t call, started_at;
     uint32_t rank;
     bool is_scaled;
     bool is_gone;       // the last operator to read it put out nothing bad
-    bool is_internal;   // it vanished within the call that made it
+    bool is_internal;   // it vanished within the call that made it, into PyTorch or a package
     bool is_computed;   // something was computed from it
     bool is_duplicate;  // it has turned out to be another flow's, from another device
     bool is_stale;      // its draft is from an earlier pass, whose log is closed
@@ -54,6 +55,10 @@ typedef struct flow_set {
 
 static inline flow *flow_of(trail *of) {
     return of && of->is_flow ? (flow *)of : NULL;
+}
+
+static inline bool are_at_one_line(const warplog_operation *a, const warplog_operation *b) {
+    return a->line == b->line && strcmp(a->file, b->file) == 0;
 }
 
 void flows_start(flow_set *all, tracker *t);

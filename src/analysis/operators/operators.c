@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "flows.h"
+#include "follower.h"
 
 enum { MOST_WAITING = 1 << 14 };
 
@@ -17,34 +17,6 @@ typedef struct earlier_look {
     bool has_ended;    // the operator's own record was ahead
     trail *came_first; // the flow that started there
 } earlier_look;
-
-typedef struct process_operators {
-    training trains;
-    region_set in_flight; // memory that a collective or a copy writes unseen
-} process_operators;
-
-typedef struct operator_follower {
-    flow_set flows;
-    process_operators *processes; // by file
-    map looks;
-    region_list near;
-    trail *sent[BAD_KINDS]; // the latest that went into a collective or such a copy, in any rank
-
-    // Of the operator at hand.
-    tracker *t;
-    step *s;
-    const warplog_operation *op, *before;
-    process_operators *own;
-    ARRAY_OF(attribution) met;
-    attribution taken[BAD_KINDS]; // the strongest of each kind
-    trail *made;                  // the strongest in its outputs
-    flow *started;
-    bool sees_inputs, reads_unset, reads_positive_inf, reads_half, puts_out_inf;
-} follower;
-
-static bool has_flag(const follower *f, uint32_t flag) {
-    return f->op->flags & flag;
-}
 
 static bool is_allowed(const follower *f, const warplog_operand *operand, bad_kind kind) {
     const char *colon = strrchr(f->op->name, ':');
@@ -71,42 +43,6 @@ static void take(follower *f, bad_kind kind, attribution origin) {
     if (!f->met.count || f->met.items[f->met.count - 1].to != origin.to ||
         f->met.items[f->met.count - 1].is_shown != origin.is_shown)
         source_has(f->t->c->log, ARRAY_ADD(&f->met, origin));
-}
-
-// ---- New flows ----
-
-static flow_nature nature_of(const follower *f, const warplog_operand *operand, bool is_born) {
-    bool is_output = operand_is_output(operand), has_nan = operand->nan_count;
-    if (is_output && !has_nan && has_flag(f, WARPLOG_OPERATION_GIVEN_INF)) return FLOW_CONSTANT;
-    bool may_overflow = f->reads_half || !is_born || has_flag(f, WARPLOG_OPERATION_COMPILED);
-    if (may_overflow && (has_flag(f, WARPLOG_OPERATION_BACKWARD) ||
-                         (!is_born && has_flag(f, WARPLOG_OPERATION_UNSCALES))))
-        return FLOW_SCALED;
-    bool is_unset = operand->traits & WARPLOG_TRAIT_UNSET &&
-                    (operand->role != WARPLOG_WRITTEN || !operand_is_bad(f->op->operands[0]));
-    if (!has_nan &&
-        (!is_born || f->taken[BAD_INF].to || operand->negative_inf_count == operand->inf_count))
-        return is_unset && operand->negative_inf_count < operand->inf_count ? FLOW_FILLER
-                                                                            : FLOW_MASK;
-    if (is_unset || (is_output && (f->reads_unset || has_flag(f, WARPLOG_OPERATION_GIVEN_NAN))))
-        return FLOW_FILLER;
-    return FLOW_FAULT;
-}
-
-// All that one operator makes is one flow, which its worst output describes.
-static attribution start_flow(follower *f, const view *seen, bad_kind kind, int64_t index) {
-    bool is_output = operand_is_output(seen->operand), is_born = is_output && f->sees_inputs;
-    flow_nature nature = nature_of(f, seen->operand, is_born);
-    flow *own = is_output ? f->started : NULL;
-    bool is_new = !own || own->nature < nature;
-    if (is_new) own = flow_start(&f->flows, f->s, &f->own->trains, nature);
-    if (!own) return (attribution){&f->t->unlisted, false, false};
-    if (is_new)
-        flow_describe(&f->flows, own, f->s,
-                      is_born ? WARPLOG_ORIGIN_BORN : WARPLOG_ORIGIN_FIRST_SEEN, seen, kind, index,
-                      f->before);
-    if (is_output) f->started = own;
-    return (attribution){&own->listed.is, true, false};
 }
 
 // ---- What it read ----
@@ -160,19 +96,24 @@ static void tell_reach(follower *f, const warplog_operand *operand, trail *of) {
         flow_describe(&f->flows, own, f->s, WARPLOG_ORIGIN_FIRST_SEEN,
                       view_of(operand, true, &room), operand->nan_count ? BAD_NAN : BAD_INF,
                       operand->nan_count ? operand->first_nan : operand->first_inf, NULL);
-    if (operand->traits & WARPLOG_TRAIT_LOSS) trail_reach(f->s, of, WARPLOG_OUTCOME_LOSS, NULL);
+    if (operand->traits & WARPLOG_TRAIT_LOSS) {
+        trail_reach(f->s, of, WARPLOG_OUTCOME_LOSS, NULL);
+        trail_hold(&f->own->in_loss, of);
+    }
     if (operand->traits & WARPLOG_TRAIT_GRADIENT)
         trail_reach(f->s, of, WARPLOG_OUTCOME_GRADIENTS, NULL);
     // A parameter may be set to a constant infinity on purpose, as a forbidden transition is.
     if (operand->traits & WARPLOG_TRAIT_WEIGHT && strength_of(of) > FLOW_MASK &&
-        (operand_is_output(operand) || has_flag(f, WARPLOG_OPERATION_OPTIMIZER)))
-        trail_reach(f->s, of, WARPLOG_OUTCOME_WEIGHTS, operand->name);
+        (operand_is_output(operand) || is_trained(f, operand)))
+        trail_reach(f->s, of, WARPLOG_OUTCOME_WEIGHTS,
+                    operand->traits & WARPLOG_TRAIT_NAMED ? operand->name : NULL);
 }
 
 static void read_scanned(follower *f, const view *seen) {
     const warplog_operand *operand = seen->operand;
     attribution origins[BAD_KINDS] = {{0}};
     bool is_noted[BAD_KINDS] = {false};
+    if (operand->traits & WARPLOG_TRAIT_LOSS) trail_hold(&f->own->in_loss, NULL);
     for (bad_kind kind = 0; kind < BAD_KINDS; ++kind) {
         if (!bad_count(operand, kind)) continue;
         origins[kind] = explain_input(f, seen, kind, &is_noted[kind]);
@@ -249,7 +190,7 @@ static attribution explain_output(follower *f, const view *made, bad_kind kind) 
     // Values that are taken for harmless must not hide new ones.
     int strength = strength_of(origin.to);
     bool is_new = !origin.to;
-    if (origin.to && kind == BAD_INF && strength <= FLOW_MASK)
+    if (origin.to && kind == BAD_INF && strength <= FLOW_MASK && !explains_nan(origin.to))
         is_new = !f->reads_positive_inf && output->inf_count > output->negative_inf_count &&
                  !has_flag(f, WARPLOG_OPERATION_ELEMENTWISE);
     else if (origin.to && kind == BAD_NAN && strength <= FLOW_FAULT && strength != FLOW_SCALED)
@@ -293,12 +234,12 @@ static void tell_met(follower *f, bool has_outputs) {
         flow *own = flow_of(met.to);
         if (f->made && has_flag(f, WARPLOG_OPERATION_UNSCALES))
             trail_catch(met.to, &f->own->trains);
+        if (own && has_outputs) own->is_computed |= !has_flag(f, WARPLOG_OPERATION_MOVES);
         if (!f->made && has_outputs && met.is_shown) trail_vanish(f->s, met.to, false);
         if (!f->made) continue;
         if (!own || own->started_at != f->t->steps) mention_step(f->t, f->s, met.to, true);
         if (!own) continue;
         own->is_gone = false;
-        own->is_computed |= !has_flag(f, WARPLOG_OPERATION_MOVES);
         if (met.to != f->taken[BAD_NAN].to && (met.to != f->taken[BAD_INF].to || !f->puts_out_inf))
             trail_merge(&f->flows, met.to, f->made);
     }

@@ -100,9 +100,11 @@ static void put_error(warplog_text *text, const warplog_finding *found) {
 void warplog_append_finding(warplog_text *text, const warplog_check_result *result,
                             const warplog_finding *finding) {
     const warplog_record *record = finding->record;
-    bool has_ranks = warplog_reader_file_count(result->source->reader) > 1;
-    if (has_ranks && (finding->operation || finding->launch_count))
+    bool names_process = finding->operation || finding->launch_count;
+    if (names_process && has_ranks(result->source->reader))
         put_format(text, "rank %u: ", finding->log->rank);
+    else if (names_process && finding->log->parent_id)
+        put_format(text, "process %u: ", finding->log->pid);
     if (put_traced_finding(text, finding)) return;
     switch (finding->kind) {
     case WARPLOG_FINDING_NOT_FINITE:
@@ -113,6 +115,7 @@ void warplog_append_finding(warplog_text *text, const warplog_check_result *resu
             break;
         }
         put_bad_value(text, finding);
+        if (finding->outcome == WARPLOG_OUTCOME_VANISHED) put(text, "; it vanished");
         break;
     case WARPLOG_FINDING_OUT_OF_BOUNDS:
         put_form(text,

@@ -5,10 +5,12 @@
 
 enum { INPUTS_PRINTED = 6 };
 
-// A tensor of no dimensions is read as one of a single element.
+// A tensor of no dimensions is read as a single element with no stride.
 static void put_extents(warplog_text *text, const warplog_operand *of, const char *comma) {
+    bool is_scalar =
+        of->rank == 1 && operand_elements(of) == 1 && !warplog_operand_dimensions(of)->stride_bytes;
     put(text, "[");
-    for (unsigned i = 0; (of->rank > 1 || operand_elements(of) != 1) && i < of->rank; ++i)
+    for (unsigned i = 0; !is_scalar && i < of->rank; ++i)
         put_format(text, "%s%" PRId64, i ? comma : "",
                    (int64_t)warplog_operand_dimensions(of)[i].extent);
     put(text, "]");
@@ -56,6 +58,11 @@ void add_operator(detail_lines *lines, const warplog_finding *found) {
         put_format(&lines->words, "it was given %s as a number",
                    op->flags & WARPLOG_OPERATION_GIVEN_NAN ? "a NaN" : "an infinity");
     end_line(lines);
+    if (found->origin == WARPLOG_ORIGIN_BORN)
+        add_mention(lines, "it read an infinity that began in ", found->related, "");
+    else
+        add_mention(lines, "a bad value was born earlier in ", found->related,
+                    "; whether code that is not traced brought it here is not known");
 }
 
 void add_outcome(detail_lines *lines, const warplog_finding *found) {
@@ -109,6 +116,7 @@ void put_outcome_members(warplog_text *text, const warplog_finding *found) {
     put_member(text, "outcome", names[found->outcome]);
     put_member(text, "weight", found->weight);
     if (found->is_merged) put_member(text, "merged", found->is_merged);
+    put_mention_member(text, "related", found->related, NULL);
     put_mention_member(text, "reached_loss", found->reached_loss, NULL);
     put_mention_member(text, "reached_weights", found->reached_weights, NULL);
 }

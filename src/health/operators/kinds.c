@@ -19,9 +19,11 @@ static const struct {
     {COPIES ",clone,_pin_memory,*_copy,*_copy_,cat,_chunk_cat,stack,repeat,flip,roll,constant_pad_"
             "nd,gather,"
             "index,index_select,index_put*,_index_put_impl_,scatter,scatter_,*_scatter,"
-            "masked_fill*,masked_select,tri[lu],tri[lu]_,fsdp::*",
+            "masked_fill*,masked_select,where,nan_to_num*,tri[lu],tri[lu]_,fsdp::*",
      WARPLOG_OPERATION_MOVES},
     {"c10d::*,c10d_functional::*,_c10d_functional*::*,symm_mem::*", WARPLOG_OPERATION_SENDS},
+    {"mm,bmm,mv,dot,addmm,addmv,_addmm_activation,_scaled_mm,_grouped_mm,convolution,*_convolution",
+     WARPLOG_OPERATION_PRODUCT},
     {"_local_scalar_dense", WARPLOG_OPERATION_RETURNS},
     {"_amp_foreach_non_finite_check_and_unscale_", WARPLOG_OPERATION_UNSCALES},
     {"_amp_update_scale_", WARPLOG_OPERATION_RESCALES}};

@@ -96,8 +96,8 @@ void name_weight(py::handle object, const std::string &name) {
         if (!plain.numel() || !has_own_memory(plain)) return;
         std::lock_guard<std::mutex> held(known->lock);
         storage_entry &entry = known->entry_of(plain.storage());
-        entry.weights[plain.storage_offset() * static_cast<int64_t>(plain.itemsize())] =
-            known->intern(name);
+        entry.weights[plain.storage_offset() * static_cast<int64_t>(plain.itemsize())] = {
+            known->intern(name), known->intern(name + ".T")};
     });
 }
 

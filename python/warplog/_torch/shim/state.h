@@ -47,11 +47,15 @@ struct code_entry {
     std::unordered_map<int, const site *> sites; // by offset
 };
 
+struct weight_names {
+    const char *own, *transposed;
+};
+
 // Its weak reference keeps another storage from getting the same address.
 struct storage_entry {
     c10::weak_intrusive_ptr<c10::StorageImpl> storage;
     warplog_memory_state state = WARPLOG_MEMORY_UNKNOWN;
-    std::map<int64_t, const char *> weights; // their names, by their offset in bytes
+    std::map<int64_t, weight_names> weights; // by their offset in bytes
 };
 
 // Whoever holds `lock` never waits for the GIL.

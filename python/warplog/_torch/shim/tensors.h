@@ -181,8 +181,11 @@ class description {
         auto after = entry.weights.upper_bound(tensor.storage_offset() *
                                                static_cast<int64_t>(tensor.itemsize()));
         if (after == entry.weights.begin()) return;
-        to.tensor.name = std::prev(after)->second;
-        to.traits |= WARPLOG_TRAIT_WEIGHT;
+        const weight_names &names = std::prev(after)->second;
+        bool is_transposed =
+            tensor.dim() == 2 && tensor.stride(0) < tensor.stride(1) && tensor.is_view();
+        to.tensor.name = is_transposed ? names.transposed : names.own;
+        to.traits |= WARPLOG_TRAIT_WEIGHT | WARPLOG_TRAIT_NAMED;
     }
 };
 
