@@ -71,7 +71,7 @@ def used_on_gpu_mib() -> float:
 
 
 def long_run(log: str) -> None:
-    training = Training(Shape(layers=1), "cuda", torch.bfloat16, fused=True)
+    training = Training(Shape(layers=0), "cuda", torch.bfloat16, fused=True)
     step_ms(training, 5)
     untraced = used_on_gpu_mib()
     with warplog.trace(log):

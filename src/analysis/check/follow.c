@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/operators/operators.h"
+#include "query/record_text.h"
 #include "traced.h"
 
 enum { HARMLESS_KEPT = 4096 };
@@ -15,10 +16,16 @@ typedef struct meeting {
     const warplog_operand *operand;
 } meeting;
 
+typedef struct early_part {
+    int64_t number;
+    const warplog_operation *holds;
+} early_part;
+
 // Operands that came ahead of their `op` record.
 typedef struct early_operands {
     arena memory;
-    ARRAY_OF(const warplog_operand *) operands;
+    ARRAY_OF(early_part) parts;
+    size_t count;
 } early_operands;
 
 typedef struct follower {
@@ -346,10 +353,38 @@ static void follow(follower *f) {
 
 static void free_early(early_operands *early) {
     arena_free(&early->memory);
-    free(early->operands.items);
+    free(early->parts.items);
 }
 
-// An operation's own operands go first, in their order, and then those that came ahead.
+static bool keep_part(early_operands *early, const warplog_operation *op, int64_t number) {
+    early->memory.page_bytes = 1 << 16;
+    const warplog_operation *kept = operation_copy(op, &early->memory);
+    if (!kept || !ARRAY_ADD(&early->parts, (early_part){number, kept})) return false;
+    early->count += op->operand_count;
+    return true;
+}
+
+static int compare_parts(const void *left, const void *right) {
+    ORDER_BY(((const early_part *)left)->number, ((const early_part *)right)->number);
+    return 0;
+}
+
+// An operation's own operands go first. A GPU writes the parts in any order.
+static bool join_parts(early_operands *early, warplog_operation *op) {
+    size_t count = op->operand_count;
+    const warplog_operand **all =
+        arena_allocate(&early->memory, (count + early->count) * sizeof *all);
+    if (!all) return false;
+    memcpy(all, op->operands, count * sizeof *all);
+    if (early->parts.count)
+        qsort(early->parts.items, early->parts.count, sizeof(early_part), compare_parts);
+    for (size_t i = 0; i < early->parts.count; ++i)
+        EACH_OPERAND_OF (each, early->parts.items[i].holds) all[count++] = each;
+    op->operands = all;
+    op->operand_count = count;
+    return true;
+}
+
 static void take_record(follower *f, const warplog_record *record, arena *scratch) {
     warplog_source *log = f->t.c->log;
     const operation_layout *layout = f->t.c->layouts[record->batch->site_index];
@@ -358,20 +393,10 @@ static void take_record(follower *f, const warplog_record *record, arena *scratc
     uint64_t key[] = {record->batch->file->index, op->shown.context, op->shown.sequence};
     early_operands *early = op->is_part ? source_needs(log, map_get(&f->early, key, sizeof key))
                                         : map_find(&f->early, key, sizeof key);
-    if (early) {
-        early->memory.page_bytes = 1 << 16;
-        const warplog_operation *kept = operation_copy(&op->shown, &early->memory);
-        size_t count = op->shown.operand_count, before = early->operands.count;
-        if (!source_has(log, kept && array_reserve(&early->operands.items, &early->operands.room,
-                                                   before + count, sizeof(void *))) ||
-            !kept)
-            return;
-        const warplog_operand **all = early->operands.items;
-        if (!op->is_part) memmove(all + count, all, before * sizeof *all);
-        memcpy(all + (op->is_part ? before : 0), kept->operands, count * sizeof *all);
-        op->shown.operands = all;
-        op->shown.operand_count = early->operands.count += count;
-    }
+    if (early &&
+        !source_has(log, op->is_part ? keep_part(early, &op->shown, field_integer(record, "part"))
+                                     : join_parts(early, &op->shown)))
+        return;
     if (op->is_part) return;
     f->s =
         (step){.record = record, .op = op, .process = &f->t.processes[record->batch->file->index]};
@@ -414,8 +439,8 @@ void follow_operations(checker *c) {
     arena_free(&scratch);
     EACH_VALUE (early_operands, early, &f->early) {
         bool is_bad = false;
-        for (size_t i = 0; i < early->operands.count; ++i)
-            is_bad |= operand_is_bad(early->operands.items[i]);
+        for (size_t i = 0; i < early->parts.count; ++i)
+            EACH_OPERAND_OF (each, early->parts.items[i].holds) is_bad |= operand_is_bad(each);
         f->incomplete += is_bad;
     }
     if (f->incomplete)
