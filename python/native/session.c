@@ -120,6 +120,14 @@ static PyObject *log_exception(PyObject *Py_UNUSED(self), PyObject *arguments) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject *log_passed_step(PyObject *Py_UNUSED(self), PyObject *number) {
+    long long step = PyLong_AsLongLong(number);
+    if (PyErr_Occurred()) return NULL;
+    WARPLOG_DETAIL_LOG(WARPLOG_LEVEL_INFO, WARPLOG_SITE_FOR_CALLER, "", "step.passed",
+                       WARPLOG_AS(step, step));
+    return Py_NewRef(Py_None);
+}
+
 #define FUNCTION(name, convention) \
     { #name, call_##name, convention, NULL }
 PyMethodDef session_functions[] = {FUNCTION(open, METH_VARARGS),
@@ -139,4 +147,5 @@ PyMethodDef session_functions[] = {FUNCTION(open, METH_VARARGS),
                                    FUNCTION(bind_module, METH_O),
                                    FUNCTION(unbind_module, METH_O),
                                    {"log_exception", log_exception, METH_VARARGS, NULL},
+                                   {"log_passed_step", log_passed_step, METH_O, NULL},
                                    {0}};

@@ -305,10 +305,25 @@ def test_scopes_of_the_program_nest_with_the_step(device):
     assert [each.scope for each in findings()] == scopes
 
 
+def test_ranks_that_no_launcher_told_of_are_a_gap():
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    optimizer = torch.optim.SGD([nn.Parameter(torch.ones(1))], 0.1)
+    torch.distributed.init_process_group("fake", rank=0, world_size=2, store=FakeStore())
+    try:
+        with warplog.trace("run.wlog"):
+            optimizer.step()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert "the other ranks" in warplog.check("run.wlog").gaps[0]
+
+
 def test_a_window_of_steps(logdump, device):
     with warplog.trace("run.wlog", steps="2-3"):
         run_example(device, torch.bfloat16)
-    assert {each["scope"]["step"] for each in logdump.records("run.wlog")} == {2, 3}
+    assert {each["scope"]["step"] for each in logdump.records("--event=op", "run.wlog")} == {2, 3}
+    passed = logdump.records("--event=step.passed", "run.wlog")
+    assert [each["fields"]["step"] for each in passed] == [0, 1, 4, 5]
     assert assert_clean().taken_with == {"steps": "2-3"}
     with warplog.trace("run.wlog", steps=range(9, 11)):
         run_example(device, torch.bfloat16)

@@ -109,6 +109,8 @@ class Tracer:
 
     @uncompiled
     def advance(self, steps: int) -> None:
+        if steps and not self.is_recording:  # or --hang-after would take the silence for a hang
+            _native.log_passed_step(self.step)
         self.step += steps
         self._mark()
 
@@ -193,6 +195,8 @@ class Tracer:
             return
         self._has_checked_ranks = True
         log = _session.open_log()
-        has_family = multiprocessing.parent_process() or multiprocessing.active_children()
+        # A loader's workers are daemons.
+        children = [each for each in multiprocessing.active_children() if not each.daemon]
+        has_family = multiprocessing.parent_process() or children
         if log and not log.ranks and group.get_world_size() > 1 and not has_family:
             _native.note_gap("the other ranks; start them all by `torchrun -m warplog`")
