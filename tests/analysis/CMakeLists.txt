@@ -4,3 +4,5 @@ warplog_add_test(analysis_results SOURCES results.c LIBRARIES warplog::warplog w
 warplog_add_test(analysis_memory SOURCES memory.c
                  LIBRARIES warplog::containers warplog-sample-log warplog-test-allocations)
 warplog_add_test(analysis_stop SOURCES stop.c LIBRARIES warplog::containers Threads::Threads)
+warplog_add_test(analysis_operators SOURCES operators.c)
+add_dependencies(analysis_operators logdump)

@@ -125,6 +125,8 @@ static void any_allocation_can_fail(void **state) {
     write_operations("b.wlog", 2);
     write_varied_log("c.wlog", 1, 0);
     write_tiny_log("d.wlog");
+    assert_int_equal(shell("cp $WARPLOG_SOURCE/tests/analysis/golden/operators.wlog .").status, 0);
+    try_all((trial){check_and_report, {"operators.wlog"}, NULL, NULL});
     try_all((trial){check_and_report, {"a.wlog"}, NULL, NULL});
     try_all((trial){check_and_report, {"a.wlog"}, "op*", "sequence > 0"});
     try_all((trial){check_and_report, {"c.wlog"}, NULL, NULL});

@@ -29,7 +29,8 @@ flow *flow_start(flow_set *all, const step *s, const training *of, flow_nature n
     uint64_t key = operation_place(&s->op->shown);
     flow_place *place = source_needs(log, map_get(&all->places, &key, sizeof key));
     flow *own = place ? source_needs(log, calloc(1, sizeof *own)) : NULL;
-    if (!own || !source_has(log, ARRAY_ADD(&all->live, own))) {
+    if (!own || !ARRAY_ADD(&all->live, own)) {
+        source_has(log, false);
         free(own);
         return NULL;
     }
@@ -215,9 +216,10 @@ static void share_outcome(flow_set *all, flow *own, flow *other) {
     }
     for (size_t i = 0; i < other->merged.count; ++i)
         if (other->merged.items[i] == own) return;
-    if (other->merged.count < MOST_MERGED &&
-        source_has(all->t->c->log, ARRAY_ADD(&other->merged, own)))
-        own->listed.is.regions += 1;
+    if (other->merged.count >= MOST_MERGED) return;
+    bool is_added = ARRAY_ADD(&other->merged, own);
+    own->listed.is.regions += is_added;
+    source_has(all->t->c->log, is_added);
 }
 
 // One that has been harmless before is not taken to share in the harm.
