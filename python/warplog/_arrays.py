@@ -8,7 +8,7 @@ import math
 import operator
 import struct
 import sys
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from . import _native
 
@@ -212,8 +212,9 @@ class _TorchSubclass(_Torch):
 def library_of(kind: type) -> Library:
     torch, cupy, numpy = map(sys.modules.get, ("torch", "cupy", "numpy"))
     if torch and issubclass(kind, torch.Tensor):
-        is_plain = cast(Any, kind).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-        return (_Torch if is_plain else _TorchSubclass)(torch)
+        from ._torch.parts import is_subclass
+
+        return (_TorchSubclass if is_subclass(kind) else _Torch)(torch)
     if cupy and issubclass(kind, cupy.ndarray):
         return _Cupy(cupy)
     if numpy and issubclass(kind, numpy.ndarray):

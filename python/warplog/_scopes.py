@@ -41,8 +41,9 @@ def current_stream() -> int | None:
 
 
 def begin(name: str, number: int, stream: Any, is_fixed: bool = False) -> None:
-    handle = current_stream()
-    if stream is not None:
+    if stream is None:
+        handle = current_stream()
+    else:
         handle = int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
     with _session.outside_step(name == "step"):
         _native.scope_begin(name, number)

@@ -30,7 +30,7 @@ def _define(schema: str, function: Any) -> None:
 
 
 def _watch(tensors: list[Any], names: str, file: str, line: int) -> None:
-    _watching.watch_all((file, line), dict(zip(names.split("\n"), tensors, strict=True)).items())
+    _watching.watch_all((file, line), zip(names.split("\n"), tensors, strict=True))
 
 
 def _watch_batch(_: object, dimensions: Any, tensors: list[Any], *rest: object) -> Any:

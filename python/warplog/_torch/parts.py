@@ -8,9 +8,9 @@ import torch
 _functorch = torch._C._functorch
 
 
-def is_subclass(tensor: Any) -> bool:
-    """Whether Python code runs its operators."""
-    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+def is_subclass(kind: Any) -> bool:
+    """Whether Python code runs the operators of such tensors."""
+    return kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
 
 
 def inner_tensors(tensor: Any, waits: bool) -> Iterator[tuple[str, Any]]:
@@ -18,7 +18,7 @@ def inner_tensors(tensor: Any, waits: bool) -> Iterator[tuple[str, Any]]:
 
     A collective's result is left out while it is under way, unless this `waits` for it.
     """
-    if not is_subclass(tensor) or not hasattr(tensor, "__tensor_flatten__"):
+    if not is_subclass(type(tensor)) or not hasattr(tensor, "__tensor_flatten__"):
         yield "", tensor
     elif hasattr(tensor, "trigger_wait"):
         if waits or tensor.completed:
@@ -61,7 +61,7 @@ def _strided(tensor: Any) -> tuple[str, Any]:
 
 def watched_parts(name: str, tensor: Any) -> list[tuple[str, Any]]:
     """What a watch of the tensor looks at. A part may still have no memory, as a fake one has."""
-    is_wrapped = is_subclass(tensor) or _functorch.is_functorch_wrapped_tensor(tensor)
+    is_wrapped = is_subclass(type(tensor)) or _functorch.is_functorch_wrapped_tensor(tensor)
     if (
         not (is_wrapped or tensor.is_nested or tensor.is_quantized)
         and tensor.layout == torch.strided
@@ -72,6 +72,6 @@ def watched_parts(name: str, tensor: Any) -> list[tuple[str, Any]]:
         if tensor.is_nested and not tensor.is_contiguous():  # it may have holes
             tensor = tensor.contiguous()
         for first, inner in inner_tensors(_untransformed(tensor), waits=True):
-            second, part = ("", inner) if is_subclass(inner) else _strided(inner)
+            second, part = ("", inner) if is_subclass(type(inner)) else _strided(inner)
             parts.append((name + first + second, part))
     return parts

@@ -129,14 +129,14 @@ static void record_device(const warplog_operator_call *call, warplog_u32 flags, 
     free(room);
 }
 
-// Writes a record for each device that has a tensor of place 0, and says whether there was one.
-static bool record_devices(const warplog_operator_call *call, warplog_u32 flags, placer *place_of,
+// Writes a record for each device that has a tensor of place 0.
+static void record_devices(const warplog_operator_call *call, warplog_u32 flags, placer *place_of,
                            bool *is_clean) {
-    bool done[256] = {false}, has_any = false; // PyTorch counts devices in a signed byte
+    bool done[256] = {false}; // PyTorch counts devices in a signed byte
     for (size_t i = 0; i < call->count; ++i) {
         int device = call->tensors[i].device;
         if (place_of(call, &call->tensors[i]) != 0 || done[(unsigned char)device]) continue;
-        done[(unsigned char)device] = has_any = true;
+        done[(unsigned char)device] = true;
         // What it read on its own device is in another record.
         bool is_apart = device != call->device && is_output(&call->tensors[i]);
         bool is_own_clean = true;
@@ -144,7 +144,6 @@ static bool record_devices(const warplog_operator_call *call, warplog_u32 flags,
                       is_clean ? &is_own_clean : NULL);
         if (is_clean) *is_clean &= is_own_clean;
     }
-    return has_any;
 }
 
 // ---- Before an operator ----
