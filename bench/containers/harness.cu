@@ -52,28 +52,48 @@ static double time_batch_us(const std::function<void()> &call, int calls) {
     return 1000.0 * ms / calls;
 }
 
-double time_us(const std::function<void()> &call) {
+graph::graph(const std::function<void()> &call, int calls) {
+    cudaGraph_t captured;
+    MUST(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    for (int i = 0; i < calls; ++i) call();
+    MUST(cudaStreamEndCapture(stream, &captured));
+    MUST(cudaGraphInstantiateWithFlags(&ready, captured, 0));
+    cudaGraphDestroy(captured);
+}
+
+double time_us(const std::function<void()> &call, launch_mode mode) {
     call();
     double once = time_batch_us(call, 1);
+    if (mode == IN_GRAPH) {
+        int calls = std::min((int)(1000 / once) + 1, 100);
+        graph many(call, calls);
+        return time_us([&] { many.replay(); }) / calls;
+    }
     std::vector<double> times(once > 10000 ? 1 : 5);
     for (double &time : times) time = time_batch_us(call, (int)(3000 / once) + 1);
     std::sort(times.begin(), times.end());
     return times[times.size() / 2];
 }
 
-timing time_both_us(const std::function<void()> &call) {
-    timing times;
+best_time time_best_us(const std::function<void()> &call) {
+    double called = time_us(call), replayed = time_us(call, IN_GRAPH);
+    return replayed < called ? best_time{replayed, IN_GRAPH} : best_time{called, CALLED};
+}
+
+timing time_both_us(const std::function<void()> &call, launch_mode mode) {
+    timing times = {0, 0, mode};
     MUST(warplog_set_filter("debug"));
-    times.traced = time_us(call);
+    times.traced = time_us(call, mode);
     MUST(warplog_set_filter("off"));
-    times.untraced = time_us(call);
+    times.untraced = time_us(call, mode);
     return times;
 }
 
 void print_rows(const std::string &name, timing ours, const char *baseline, double theirs,
                 double bytes) {
     double floor = bytes / copy_bytes_per_us;
-    table_print({(name + ", traced").c_str(), "us", ours.traced, baseline, theirs, floor, true});
+    std::string traced = name + (ours.mode == IN_GRAPH ? ", traced in a graph" : ", traced");
+    table_print({traced.c_str(), "us", ours.traced, baseline, theirs, floor, true});
     table_print(
         {(name + ", tracing on").c_str(), "us", ours.traced, "off", ours.untraced, floor, true});
 }
@@ -124,6 +144,10 @@ int main(int count, char **arguments) {
     MUST(cublasCreate(&blas));
     MUST(cublasSetStream(blas, stream));
     MUST(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
+    // With no workspace of its own, cuBLAS puts an allocation for each call into a graph.
+    void *workspace;
+    MUST(cudaMalloc(&workspace, 32 << 20));
+    MUST(cublasSetWorkspace(blas, workspace, 32 << 20));
     MUST(cusparseCreate(&sparse));
     MUST(cusparseSetStream(sparse, stream));
     char path[] = "/tmp/warplog-bench-XXXXXX";
@@ -145,5 +169,6 @@ int main(int count, char **arguments) {
     MUST(warplog_close());
     unlink(log.c_str());
     rmdir(path);
+    cudaFree(workspace);
     warplog_context_destroy(gpu);
 }

@@ -26,13 +26,39 @@ void must_be_near(const std::string &what, double error, double limit);
 // Whether the command line asks for this benchmark.
 bool is_wanted(const std::string &name);
 
-// The median time of a call, made back to back.
-double time_us(const std::function<void()> &call);
+enum launch_mode { CALLED, IN_GRAPH };
+
+// Captured calls, which can be replayed.
+class graph {
+  public:
+    graph(const std::function<void()> &call, int calls);
+    graph(const graph &) = delete;
+    ~graph() {
+        cudaGraphExecDestroy(ready);
+    }
+    void replay() const {
+        MUST(cudaGraphLaunch(ready, stream));
+    }
+
+  private:
+    cudaGraphExec_t ready = nullptr;
+};
+
+// The median time of a call, made back to back. A graph holds many calls, which share its launch.
+double time_us(const std::function<void()> &call, launch_mode mode = CALLED);
+
+struct best_time {
+    double us;
+    launch_mode mode;
+};
+// A baseline's time in the mode that suits it. warplog is then timed in that mode.
+best_time time_best_us(const std::function<void()> &call);
 
 struct timing {
     double traced, untraced;
+    launch_mode mode = CALLED;
 };
-timing time_both_us(const std::function<void()> &call);
+timing time_both_us(const std::function<void()> &call, launch_mode mode = CALLED);
 
 // A row for the traced time against a baseline, and one against the untraced time.
 void print_rows(const std::string &name, timing ours, const char *baseline, double theirs,
