@@ -32,12 +32,20 @@ uint64_t count_cut_values(const warplog_column *column, uint32_t first_row, uint
     return count;
 }
 
-void gaps_count_cuts(gap_list *list, const warplog_batch *batch, uint32_t field, uint64_t count) {
-    struct cut_field key = {batch->file, batch->site, batch->site_index, field, 0};
-    struct cut_field *cut = source_needs(list->log, map_get(&list->cuts, &key, sizeof key));
+static void add_cut(gap_list *list, struct cut_field added) {
+    struct cut_field *cut =
+        source_needs(list->log, map_get(&list->cuts, &added, offsetof(struct cut_field, count)));
     if (!cut) return;
-    key.count = cut->count + count;
-    *cut = key;
+    added.count += cut->count;
+    *cut = added;
+}
+
+void gaps_count_cuts(gap_list *list, const warplog_batch *batch, uint32_t field, uint64_t count) {
+    add_cut(list, (struct cut_field){batch->file, batch->site, batch->site_index, field, count});
+}
+
+void gaps_add_cuts(gap_list *list, const gap_list *other) {
+    EACH_VALUE (const struct cut_field, cut, &other->cuts) add_cut(list, *cut);
 }
 
 static int compare_cuts(const void *left, const void *right) {

@@ -29,6 +29,9 @@ void gaps_add(gap_list *list, const warplog_file *file, const char *format, ...)
 uint64_t count_cut_values(const warplog_column *column, uint32_t first_row, uint32_t rows);
 void gaps_count_cuts(gap_list *list, const warplog_batch *batch, uint32_t field, uint64_t count);
 
+// Counts the cuts that another list has counted.
+void gaps_add_cuts(gap_list *list, const gap_list *other);
+
 // Adds a log's own gaps, and then the cuts that have been counted.
 void gaps_add_log(gap_list *list, warplog_reader *reader);
 

@@ -80,29 +80,12 @@ static bool take_share(export_round *work, size_t *first, size_t *end) {
     return *end > *first;
 }
 
-// Groups that are neighbours in time lie far apart in memory. gcc takes a function that only
-// prefetches to do nothing, and drops the calls that it has not inlined.
-__attribute__((always_inline)) static inline void prefetch_ahead(const export_round *work,
-                                                                 size_t at) {
-    enum { GROUPS_AHEAD = 4, MOST_COLUMNS = 8 };
-    if (at + 2 * GROUPS_AHEAD >= work->count) return;
-    prefetch_group(work->groups[at + 2 * GROUPS_AHEAD]);
-    const warplog_group *group = work->groups[at + GROUPS_AHEAD];
-    for (uint32_t i = 0; i < group->batch->site->field_count && i < MOST_COLUMNS; ++i) {
-        const warplog_column *column = &group->batch->columns[i];
-        if (!column->data || column->field->rank) continue;
-        const char *data = (const char *)column->data + group->first_row * column->step_bytes;
-        for (size_t line = 0; line < 3 && line * 64 < group->rows * column->step_bytes; ++line)
-            __builtin_prefetch(data + line * 64);
-    }
-}
-
 static warplog_status format_shares(void *context, unsigned worker) {
     export_round *work = context;
     workspace *space = &work->spaces[worker];
     for (size_t first, end; take_share(work, &first, &end);)
         for (size_t i = first; i < end; ++i) {
-            prefetch_ahead(work, i);
+            prefetch_records(work->groups, i, work->count);
             bool is_cut = work->cut.rows && i + 1 == work->count;
             work->job->format(work->job->context, space, is_cut ? &work->cut : work->groups[i]);
             if (i + 1 < end && space->out.length < FLUSH_BYTES) continue;

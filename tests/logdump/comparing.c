@@ -100,6 +100,53 @@ static void lanes_may_group_in_any_way(void **state) {
                     "i is 1730 against 0\",\"count\":1,");
 }
 
+enum { BUSY_WARPS = 24000, CHANGED_EVERY = 1009, SPLIT_EVERY = 7, EXTRA_EVERY = 2003 };
+
+// Each warp logs twice. The second run's warps come in another order and split at times, and some
+// have a value changed. Each run has sites of its own, and the operations differ from the 40th on.
+static void write_busy_run(const char *path, int run) {
+    sample_log *log = sample_open(path, NULL, 0);
+    for (uint32_t turn = 0; turn < 2 * BUSY_WARPS; ++turn) {
+        uint32_t warp = (run ? turn / 6000 * 6000 + turn * 7 % 6000 : turn) % BUSY_WARPS;
+        sample_origin origin = {turn / 3, .launch = 1 + 5 * run, .block = {warp / 8},
+                                .warp = warp % 8};
+        uint32_t rows = run && turn % SPLIT_EVERY == 0 ? 16 : 32;
+        for (uint32_t first = 0; first < 32; first += rows) {
+            uint32_t words[3 * 32] = {0};
+            for (uint32_t i = 0; i < rows; ++i)
+                words[i] = (turn / BUSY_WARPS * BUSY_WARPS + warp) * 32 + first + i;
+            words[0] += run && !first && warp % CHANGED_EVERY == 500;
+            origin.lanes = UINT32_MAX >> (32 - rows) << first;
+            sample_add_words(log, &sample_step_site, origin, words, 3 * rows);
+        }
+        if (turn % EXTRA_EVERY == 1000 - 900 * (uint32_t)run)
+            sample_add(log, run ? &skipping : &before_spin, origin, NULL);
+        if (turn % 500) continue;
+        origin.lanes = 1;
+        test_operand y = clean_operand("y");
+        y.digest += run && turn / 500 >= 40;
+        add_operation(log, origin, "max", 1 + turn / 500, 11, OPERANDS(y, clean_operand("x")));
+    }
+    sample_close(log);
+}
+
+static void the_answer_is_the_same_on_any_number_of_threads(void **state) {
+    (void)state;
+    write_busy_run("a.wlog", 0);
+    write_busy_run("b.wlog", 1);
+    const char *out = expect(1, "logdump diff --json -j1 a.wlog b.wlog");
+    const char *extra = strstr(out, "only the second run has it"),
+               *value = strstr(out, "i is 16000 against 16001\",\"count\":48,"),
+               *missing = strstr(out, "only the first run has it\",\"count\":768,"),
+               *output = strstr(out, "the output y differs");
+    assert_true(extra && extra < value && value < missing && missing < output);
+    assert_contains(output, "\"count\":56,");
+    assert_contains(out, "\"compared\":1536096,");
+    expect(0, "for logs in 'a.wlog b.wlog' 'b.wlog a.wlog'; do "
+              "logdump diff --json -j1 $logs > one; for threads in 2 3 8 20; do "
+              "logdump diff --json -j$threads $logs | cmp - one || exit 1; done; done");
+}
+
 // The second log is a process's second, so its operations' numbers go on.
 static void the_first_output_that_differs_comes_first(void **state) {
     (void)state;
@@ -176,6 +223,7 @@ int main(void) {
         scratch_test(a_record_of_one_run_only_is_named),
         scratch_test(a_grid_that_takes_several_passes_is_counted_once),
         scratch_test(lanes_may_group_in_any_way),
+        scratch_test(the_answer_is_the_same_on_any_number_of_threads),
         scratch_test(the_first_output_that_differs_comes_first),
         scratch_test(a_launch_that_hangs_beside_a_busy_stream_is_shown),
         scratch_test(the_odd_warp_of_a_live_log_comes_first)};

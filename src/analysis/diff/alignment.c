@@ -8,6 +8,7 @@
 #include "query/record_text.h"
 
 enum { CONTEXTS = WARPLOG_HOST - 1 }; // as a device
+enum { CURSOR_THREADS = 8 };
 
 // A launch, a host thread or a context. Their numbers differ between runs, but their order does
 // not.
@@ -105,9 +106,8 @@ static uint64_t key_field(const side *run, const warplog_record *record, int whi
     return field < 0 ? 0 : (uint64_t)value_integer(warplog_record_value(record, (uint32_t)field));
 }
 
-static ordinal *context_of(side *run, const warplog_record *record) {
-    return ordinal_of(run,
-                      (logger_id){record->batch->file->index, CONTEXTS, key_field(run, record, 0)});
+static logger_id context_of(const side *run, const warplog_record *record) {
+    return (logger_id){record->batch->file->index, CONTEXTS, key_field(run, record, 0)};
 }
 
 static void plan_loggers(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
@@ -115,11 +115,24 @@ static void plan_loggers(void *context, const warplog_log_site *site, warplog_si
     plan->fields = 0;
 }
 
-static void list_loggers(void *run, const warplog_batch *batch) {
+// A batch has few loggers, which are remembered so that the lock is seldom needed.
+static bool list_loggers(void *context, unsigned worker, const warplog_batch *batch) {
+    (void)worker;
+    enum { REMEMBERED = 61 };
+    side *run = context;
+    uint64_t listed[REMEMBERED], previous = 0;
+    for (size_t i = 0; i < REMEMBERED; ++i) listed[i] = i + 1; // none belongs in its place
     for (uint32_t i = 0; i < batch->group_count; ++i) {
         logger_id id = logger_of(&batch->groups[i]);
-        if (!i || id.number != logger_of(&batch->groups[i - 1]).number) ordinal_of(run, id);
+        if (i && id.number == previous) continue;
+        previous = id.number;
+        if (listed[id.number % REMEMBERED] == id.number) continue;
+        listed[id.number % REMEMBERED] = id.number;
+        pthread_mutex_lock(&run->log->lock);
+        ordinal_of(run, id);
+        pthread_mutex_unlock(&run->log->lock);
     }
+    return !run->log->failure.status;
 }
 
 static void plan_contexts(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
@@ -131,7 +144,7 @@ static void plan_contexts(void *context, const warplog_log_site *site, warplog_s
 static void list_contexts(void *run, const warplog_batch *batch) {
     for (uint32_t i = 0; i < batch->group_count; ++i)
         EACH_RECORD (record, &batch->groups[i]) {
-            ordinal *own = context_of(run, &record);
+            ordinal *own = ordinal_of(run, context_of(run, &record));
             uint64_t sequence = key_field(run, &record, 1);
             if (own && sequence && (!own->first_sequence || sequence < own->first_sequence))
                 own->first_sequence = sequence;
@@ -169,7 +182,7 @@ static void order_host_threads(map *ordinals) {
 }
 
 static void number_loggers(side *run) {
-    source_scan_in_turn(run->log, plan_loggers, list_loggers, run);
+    source_scan(run->log, plan_loggers, list_loggers, run);
     // Whatever the filters, since they may take other operations from each run.
     source_unfilter(run->log);
     if (run->renumbers) source_scan_in_turn(run->log, plan_contexts, list_contexts, run);
@@ -200,15 +213,15 @@ void align_sides(side *sides, arena *memory) {
         run->renumbers = renumbers;
         run->has_ranks = has_ranks;
         number_loggers(run);
-        // The pairing is serial, and each thread of two cursors would take memory of its own.
-        run->log->query.threads = 1;
+        // Each thread of both cursors takes memory of its own.
+        if (run->log->query.threads > CURSOR_THREADS) run->log->query.threads = CURSOR_THREADS;
         run->log->query.with_scopes = true;
         if (run != sides) run->log->query.progress = NULL;
         run->cursor = source_cursor(run->log, NULL, NULL);
     }
 }
 
-// ---- Offering ----
+// ---- Keys ----
 
 // Whether the tracer looks before a launch, or late at what a kernel wrote, can depend on timing.
 static bool is_left_out(const aligned_site *site, const warplog_record *record) {
@@ -218,50 +231,49 @@ static bool is_left_out(const aligned_site *site, const warplog_record *record) 
            !(flags & WARPLOG_OPERATION_FROM_HOST);
 }
 
+// A logger that the first pass could not read counts as the first.
+static const ordinal *find_ordinal(key_finder *finder, logger_id id) {
+    static const ordinal unlisted;
+    if (!finder->recent || memcmp(&finder->recent->id, &id, sizeof id) != 0)
+        finder->recent = map_find(&finder->run->ordinals, &id, sizeof id);
+    return finder->recent ? finder->recent : &unlisted;
+}
+
 // A record that belongs to no warp is offered alone, as lane 0.
-static void offer_records(side *run, int number, pairing_key key, const warplog_group *group,
-                          pairing *p) {
+static void find_record_keys(key_finder *finder, pairing_key key, const warplog_group *group) {
+    const side *run = finder->run;
     const aligned_site *site = &run->sites[group->batch->site_index];
     EACH_RECORD (record, group) {
         if (is_left_out(site, &record)) continue;
         for (int i = 0; is_keyed(site) && i < KEY_FIELDS; ++i)
             key.parts[i] = key_field(run, &record, i);
-        const ordinal *own = is_keyed(site) && run->renumbers ? context_of(run, &record) : NULL;
-        if (own) key.parts[0] = own->place;
-        if (own && site->key_fields[1] >= 0) key.parts[1] -= own->first_sequence;
+        if (is_keyed(site) && run->renumbers) {
+            const ordinal *own = find_ordinal(finder, context_of(run, &record));
+            key.parts[0] = own->place;
+            if (site->key_fields[1] >= 0) key.parts[1] -= own->first_sequence;
+        }
         warplog_group alone = narrow_group(group, 1u << record.lane);
         alone.lanes = 1;
-        pairing_offer(p, number, key, &alone);
+        finder->take(finder->context, &key, &alone);
     }
 }
 
-void advance_side(side *run, int number, pairing *p) {
-    enum { ROWS_AT_ONCE = 4096 };
-    if (!run->groups_left)
-        run->groups_left = warplog_cursor_next_groups(run->cursor, ROWS_AT_ONCE, &run->groups);
-    p->has_ended[number] = !run->groups_left;
-    if (!run->groups_left) return;
-    run->groups_left -= 1;
-    const warplog_group *group = *run->groups++;
+void find_keys(key_finder *finder, const warplog_group *group) {
     const warplog_batch *batch = group->batch;
-    const aligned_site *site = &run->sites[batch->site_index];
-    pairing_key key = {.rank = run->has_ranks ? batch->file->rank : 0,
+    const aligned_site *site = &finder->run->sites[batch->site_index];
+    pairing_key key = {.rank = finder->run->has_ranks ? batch->file->rank : 0,
                        .identity = site->identity,
                        .child = batch->file->child};
     if (!is_keyed(site)) {
-        logger_id id = logger_of(group);
-        if (!run->recent || memcmp(&run->recent->id, &id, sizeof id) != 0)
-            run->recent = ordinal_of(run, id);
-        if (!run->recent) return;
         key.parts[0] = (uint64_t)batch->device;
-        key.parts[1] = run->recent->place;
+        key.parts[1] = find_ordinal(finder, logger_of(group))->place;
     }
     if (is_keyed(site) || batch->device == WARPLOG_HOST ||
         batch->site->flags & WARPLOG_SITE_SUMMARY) {
-        offer_records(run, number, key, group, p);
+        find_record_keys(finder, key, group);
         return;
     }
     key.parts[2] = warplog_group_block(group);
     key.parts[3] = group->warp;
-    pairing_offer(p, number, key, group);
+    finder->take(finder->context, &key, group);
 }

@@ -29,16 +29,22 @@ typedef struct side {
     map ordinals;   // of launches, host threads and contexts
     bool renumbers; // contexts and their operations count from the log's first
     bool has_ranks; // two single files are compared whatever their ranks
-    const struct ordinal *recent;
+    bool has_gaps;  // known once its cursor has ended
     warplog_cursor *cursor;
-    const warplog_group *const *groups;
-    size_t groups_left;
 } side;
 
 // Prepares both sides, which have only their logs, and opens their cursors unless a log fails.
 void align_sides(side *sides, arena *memory);
 
-// Offers the side's next group, or notes its end.
-void advance_side(side *run, int number, pairing *p);
+// Each thread has its own, which starts with no `recent`.
+typedef struct key_finder {
+    const side *run;
+    void (*take)(void *context, const pairing_key *key, const warplog_group *group);
+    void *context;
+    const struct ordinal *recent;
+} key_finder;
+
+// Hands over the group with its key, or each of its records that is compared with its own.
+void find_keys(key_finder *finder, const warplog_group *group);
 
 #endif

@@ -3,107 +3,169 @@
 
 #include <stdlib.h>
 
+// Most groups meet their twins within the round, so only settling copies their values.
 typedef struct waiting {
     struct waiting *next;
-    int64_t near_ns;
-    warplog_group *group; // a copy
+    warplog_group group;
+    warplog_group *copy;  // NULL until it is settled
+    int64_t near_ns;      // once it is settled
+    uint32_t turn, place; // until then; the second is among the unsettled
+    int run;
+    bool is_alone; // and so in no queue
 } waiting;
 
 // What one run has of a warp, or of one lane, that the other has not had yet. While any of a warp's
 // lanes have queues of their own, the warp's holds nothing, and counts their records.
 typedef struct queue {
-    waiting head, *tail; // most queues hold one group, which so needs no link
+    waiting *head, *tail;
     uint64_t scattered;
-    int run;
 } queue;
 
-// The caller frees its group.
-static waiting take_head(pairing *p, queue *line) {
-    waiting first = line->head;
-    line->head = first.next ? *first.next : (waiting){0};
-    if (line->tail == first.next) line->tail = &line->head;
-    free(first.next);
-    p->waiting[line->run] -= first.group->rows;
+static void free_waiting(waiting *entry) {
+    free(entry->copy);
+    free(entry);
+}
+
+static waiting *take_head(pairing *p, queue *line) {
+    waiting *first = line->head;
+    line->head = first->next;
+    if (first->copy) return first;
+    p->unsettled.items[first->place] = NULL;
+    p->unsettled.count -= first->place + 1 == p->unsettled.count;
     return first;
 }
 
-static bool add_tail(pairing *p, queue *line, const warplog_group *group, int64_t near_ns) {
-    warplog_group *copy = group_copy(group);
-    waiting *added = !copy ? NULL : line->head.group ? malloc(sizeof *added) : &line->head;
-    if (!added) {
-        free(copy);
-        return source_has(p->log, false);
-    }
-    *added = (waiting){NULL, near_ns, copy};
-    if (added != &line->head) line->tail->next = added;
-    line->tail = added;
-    return true;
+static bool copy_values(waiting *entry) {
+    entry->copy = group_copy(&entry->group);
+    if (entry->copy) entry->group = *entry->copy;
+    return entry->copy;
 }
 
-// `line` is the key's queue, or NULL; its head has the group's lanes if it is of the other run.
-// It returns how many more groups wait than before.
-static int meet(pairing *p, queue *line, int run, const pairing_key *key,
-                const warplog_group *group, int64_t near_ns) {
-    if (p->log->failure.status) return 0;
-    if (line && line->run != run) {
-        warplog_group *twin = take_head(p, line).group;
-        if (!line->head.group) map_remove(&p->queues, line);
-        p->paired_ns = run ? twin->time_ns : group->time_ns;
-        p->pair(p->context, run ? twin : group, run ? group : twin);
-        free(twin);
-        return -1;
+// A lasting `offered`, which is settled if that is part of a settled one. NULL without memory.
+static waiting *keep(pairing *p, const waiting *offered) {
+    waiting *kept = malloc(sizeof *kept);
+    if (kept) {
+        *kept = *offered;
+        kept->next = NULL;
+        kept->place = (uint32_t)p->unsettled.count;
+        if (offered->copy ? copy_values(kept) : ARRAY_ADD(&p->unsettled, kept)) return kept;
     }
-    if (p->has_ended[!run]) {
-        p->leave(p->context, run, group, near_ns);
-        return 0;
-    }
-    if (!line) line = source_needs(p->log, map_get(&p->queues, key, sizeof *key));
-    if (!line || !add_tail(p, line, group, near_ns)) return 0;
-    line->run = run;
-    p->waiting[run] += group->rows;
-    return 1;
+    free(kept);
+    return source_needs(p->log, NULL);
 }
 
-static void scatter(pairing *p, queue *warp, int run, pairing_key key, const warplog_group *group,
-                    int64_t near_ns) {
-    for (uint32_t lanes = group->lanes; lanes; lanes &= lanes - 1) {
-        warplog_group one = narrow_group(group, lanes & -lanes);
+// Of one turn's pairs the latest counts, since their order depends on how the keys are shared out.
+static void note_pair(pairing *p, uint32_t turn, int64_t time_ns) {
+    paired_turn *last = p->pairs.count ? &p->pairs.items[p->pairs.count - 1] : NULL;
+    if (last && last->turn == turn)
+        last->time_ns = time_ns > last->time_ns ? time_ns : last->time_ns;
+    else if (!ARRAY_ADD(&p->pairs, (paired_turn){turn, time_ns}))
+        source_has(p->log, false);
+}
+
+// `line` is the key's queue, whose head has the group's lanes if it is of the other run. It is
+// removed if it is left empty. This returns how many more groups wait in it than before.
+static int meet(pairing *p, queue *line, const waiting *offered) {
+    int run = offered->run, more = 0;
+    if (line->head && line->head->run != run) {
+        waiting *twin = take_head(p, line);
+        const waiting *first = run ? twin : offered, *second = run ? offered : twin;
+        note_pair(p, offered->turn, first->group.time_ns);
+        p->calls.pair(p->context, &first->group, &second->group);
+        free_waiting(twin);
+        more = -1;
+    } else {
+        waiting *kept = keep(p, offered);
+        if (kept) kept->is_alone = p->has_ended[!run] && !kept->copy;
+        more = kept && !kept->is_alone;
+        if (more) line->tail = *(line->head ? &line->tail->next : &line->head) = kept;
+    }
+    if (!line->head) map_remove(&p->queues, line);
+    return more;
+}
+
+static void scatter(pairing *p, queue *warp, pairing_key key, const waiting *offered) {
+    waiting one = *offered;
+    for (uint32_t lanes = offered->group.lanes; lanes; lanes &= lanes - 1) {
+        one.group = narrow_group(&offered->group, lanes & -lanes);
         key.lane = lanes & -lanes;
-        warp->scattered +=
-            (uint64_t)meet(p, map_find(&p->queues, &key, sizeof key), run, &key, &one, near_ns);
+        queue *line = source_needs(p->log, map_get(&p->queues, &key, sizeof key));
+        if (line) warp->scattered += (uint64_t)meet(p, line, &one);
     }
 }
 
 void pairing_start(pairing *p) {
     p->queues = MAP_OF(queue);
-    p->paired_ns = INT64_MIN;
 }
 
-void pairing_offer(pairing *p, int run, pairing_key key, const warplog_group *group) {
+void pairing_offer(pairing *p, int run, uint32_t turn, const pairing_key *key,
+                   const warplog_group *group) {
     if (p->log->failure.status) return;
-    int64_t near_ns = run ? p->paired_ns : group->time_ns;
-    queue *warp = map_find(&p->queues, &key, sizeof key);
-    if (!warp ||
-        (!warp->scattered && (warp->run == run || warp->head.group->lanes == group->lanes))) {
-        meet(p, warp, run, &key, group, near_ns);
+    queue *warp = source_needs(p->log, map_get(&p->queues, key, sizeof *key));
+    if (!warp) return;
+    waiting offered = {.group = *group, .turn = turn, .run = run};
+    const waiting *head = warp->head;
+    if (!warp->scattered && (!head || head->run == run || head->group.lanes == group->lanes)) {
+        meet(p, warp, &offered);
         return;
     }
-    while (warp->head.group) {
-        waiting waited = take_head(p, warp);
-        scatter(p, warp, warp->run, key, waited.group, waited.near_ns);
-        free(waited.group);
+    while (warp->head) {
+        waiting *waited = take_head(p, warp);
+        scatter(p, warp, *key, waited);
+        free_waiting(waited);
     }
-    scatter(p, warp, run, key, group, near_ns);
+    scatter(p, warp, *key, &offered);
     if (!warp->scattered) map_remove(&p->queues, warp);
+}
+
+static int64_t paired_before(const pairing_set *set, uint32_t turn) {
+    const paired_turn *latest = NULL;
+    for (const pairing *p = set->items; p < set->items + set->count; ++p) {
+        size_t low = 0, high = p->pairs.count;
+        while (low < high) {
+            size_t middle = (low + high) / 2;
+            if (p->pairs.items[middle].turn < turn)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        const paired_turn *own = low ? &p->pairs.items[low - 1] : NULL;
+        if (own && (!latest || own->turn > latest->turn ||
+                    (own->turn == latest->turn && own->time_ns > latest->time_ns)))
+            latest = own;
+    }
+    return latest ? latest->time_ns : set->paired_ns;
+}
+
+static void leave(pairing *p, waiting *alone) {
+    if (!p->log->failure.status)
+        p->calls.leave(p->context, alone->run, &alone->group, alone->near_ns);
+    free_waiting(alone);
+}
+
+void pairing_settle(pairing *p, const pairing_set *set) {
+    for (size_t i = 0; i < p->unsettled.count; ++i) {
+        waiting *entry = p->unsettled.items[i];
+        if (!entry) continue;
+        entry->near_ns = entry->run ? paired_before(set, entry->turn) : entry->group.time_ns;
+        if (entry->is_alone)
+            leave(p, entry);
+        else
+            source_has(p->log, copy_values(entry));
+    }
+    p->unsettled.count = 0;
+}
+
+void pairing_end_round(pairing_set *set) {
+    set->paired_ns = paired_before(set, UINT32_MAX);
+    for (size_t i = 0; i < set->count; ++i) set->items[i].pairs.count = 0;
 }
 
 void pairing_finish(pairing *p) {
     EACH_VALUE (queue, line, &p->queues) {
-        while (line->head.group) {
-            waiting alone = take_head(p, line);
-            p->leave(p->context, line->run, alone.group, alone.near_ns);
-            free(alone.group);
-        }
+        for (waiting *alone; (alone = line->head); leave(p, alone)) line->head = alone->next;
     }
     map_free(&p->queues);
+    free(p->unsettled.items);
+    free(p->pairs.items);
 }

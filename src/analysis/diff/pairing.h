@@ -1,9 +1,13 @@
 // Pairs the records of two runs as they come. A warp's records wait and are paired together, for as
 // long as both runs group its lanes alike.
+//
+// Several pairings can share the keys out. Groups come in rounds, in which each has a turn, and
+// last until the round has been settled.
 #ifndef WARPLOG_DIFF_PAIRING_H
 #define WARPLOG_DIFF_PAIRING_H
 
 #include "base/map.h"
+#include "base/prefetch.h"
 #include "query/source.h"
 
 // The records of one key and lane are paired in the order in which they come. It has no padding.
@@ -14,20 +18,47 @@ typedef struct pairing_key {
     uint64_t lane; // 0; the pairing's own
 } pairing_key;
 
-// Set the first four members. The groups last for the call, and a pair's have the same lanes.
-typedef struct pairing {
-    warplog_source *log; // takes a failure
-    void *context;
+// The groups last for the call, and a pair's have the same lanes. `near_ns` is a time of the first
+// run: for a group of the second, that of the latest pair before its turn.
+typedef struct pairing_calls {
     void (*pair)(void *context, const warplog_group *first, const warplog_group *second);
     void (*leave)(void *context, int run, const warplog_group *alone, int64_t near_ns);
+} pairing_calls;
+
+typedef struct paired_turn {
+    uint32_t turn;
+    int64_t time_ns; // by the first run's clock
+} paired_turn;
+
+// Set the first four members, and then call pairing_start.
+typedef struct pairing {
+    _Alignas(2 * CACHE_LINE_BYTES) warplog_source *log; // takes a failure
+    pairing_calls calls;
+    void *context;
+    const bool *has_ended; // for each run; it changes only between rounds
     map queues;
-    uint64_t waiting[2];
-    bool has_ended[2];
-    int64_t paired_ns; // of the latest pair, by the first run's clock, as `near_ns` is
+    ARRAY_OF(struct waiting *) unsettled; // of this round; NULL for one that has been paired
+    ARRAY_OF(paired_turn) pairs;          // of this round
 } pairing;
 
+// All the pairings of a diff.
+typedef struct pairing_set {
+    pairing *items;
+    size_t count;
+    int64_t paired_ns; // of the latest pair of earlier rounds
+} pairing_set;
+
 void pairing_start(pairing *p);
-void pairing_offer(pairing *p, int run, pairing_key key, const warplog_group *group);
+
+// Turns rise within a round.
+void pairing_offer(pairing *p, int run, uint32_t turn, const pairing_key *key,
+                   const warplog_group *group);
+
+// Once all of the set have had their offers: copies what has to wait, and leaves what cannot.
+void pairing_settle(pairing *p, const pairing_set *set);
+
+// Once all have settled.
+void pairing_end_round(pairing_set *set);
 
 // Leaves all that still waits.
 void pairing_finish(pairing *p);

@@ -40,6 +40,23 @@ static inline void prefetch_group(const warplog_group *group) {
     __builtin_prefetch(&group->rows);
 }
 
+// For a loop that is at `at` of `count` groups, since neighbours in time lie far apart in memory.
+// gcc takes a function that only prefetches to do nothing, and drops calls that it has not inlined.
+__attribute__((always_inline)) static inline void
+prefetch_records(const warplog_group *const *groups, size_t at, size_t count) {
+    enum { GROUPS_AHEAD = 4, MOST_COLUMNS = 8 };
+    if (at + 2 * GROUPS_AHEAD >= count) return;
+    prefetch_group(groups[at + 2 * GROUPS_AHEAD]);
+    const warplog_group *group = groups[at + GROUPS_AHEAD];
+    for (uint32_t i = 0; i < group->batch->site->field_count && i < MOST_COLUMNS; ++i) {
+        const warplog_column *column = &group->batch->columns[i];
+        if (!column->data || column->field->rank) continue;
+        const char *data = (const char *)column->data + group->first_row * column->step_bytes;
+        for (size_t line = 0; line < 3 && line * 64 < group->rows * column->step_bytes; ++line)
+            __builtin_prefetch(data + line * 64);
+    }
+}
+
 static inline warplog_record first_record(const warplog_group *group) {
     return (warplog_record){group->batch, group, group->first_row,
                             (uint32_t)__builtin_ctz(group->lanes)};
