@@ -17,14 +17,20 @@ typedef struct scope_node {
     uint32_t longest_list;
 } scope_node;
 
-// Over the streams' scopes from `first_scope` up to the next tree's. A node is followed by all of
-// its left half, and then by its right half.
+// A node is followed by all of its left half, and then by its right half.
 typedef struct scope_tree {
-    size_t first_scope;
     uint32_t *scopes;
     scope_node *nodes;
     size_t count;
 } scope_tree;
+
+// Over the streams' scopes from `first_scope` up to the next pair's. Streams that run at once
+// differ only in their launches, so a search for one launch has a tree in their order. Any other
+// search has a tree that is divided by time and launch in turn.
+typedef struct tree_pair {
+    size_t first_scope;
+    scope_tree by_launch, by_both;
+} tree_pair;
 
 // A node, and the leaves below it.
 typedef struct subtree {
@@ -136,59 +142,62 @@ static uint64_t spread_bits(uint64_t bits) {
     return (bits | bits << 1) & 0x5555555555555555;
 }
 
-// Neither time nor launch alone will do: streams that overlap differ only in their launches, and a
-// graph's replays only in their times. So scopes go in the Z-order of their ranks in both.
-static void sort_scopes(const scope_set *set, ranked_scope *items, size_t count) {
-    for (size_t i = 0; i < count; ++i) items[i].key = set->items[items[i].scope].begin_ns;
-    qsort(items, count, sizeof *items, compare_ranked);
-    for (size_t i = 0; i < count; ++i) {
-        items[i].key = as_bound(set->launches.items[items[i].scope].begin);
-        items[i].rank = (uint32_t)i;
-    }
-    qsort(items, count, sizeof *items, compare_ranked);
-    for (size_t i = 0; i < count; ++i)
-        items[i].key = (int64_t)(spread_bits(items[i].rank) << 1 | spread_bits(i));
-    qsort(items, count, sizeof *items, compare_ranked);
-}
-
-// The tree has room for its `count` scopes.
-static bool fill_tree(const scope_set *set, const scope_tree *tree) {
-    ranked_scope *items = calloc(tree->count, sizeof *items);
-    if (!items) return false;
-    for (uint32_t scope = (uint32_t)tree->first_scope, i = 0; i < tree->count; ++scope)
-        if (set->stream_of.items[scope] != NO_STREAM) items[i++] = (ranked_scope){0, scope, scope};
-    sort_scopes(set, items, tree->count);
+static bool fill_tree(const scope_set *set, scope_tree *tree, ranked_scope *items) {
+    qsort(items, tree->count, sizeof *items, compare_ranked);
+    tree->scopes = calloc(tree->count, sizeof *tree->scopes);
+    tree->nodes = malloc(2 * whole_of(tree).leaves * sizeof *tree->nodes);
+    if (!tree->scopes || !tree->nodes) return false;
     for (size_t i = 0; i < tree->count; ++i) tree->scopes[i] = items[i].scope;
-    free(items);
     fill_nodes(set, tree, whole_of(tree));
     return true;
 }
 
-static void drop_last_tree(scope_set *set) {
-    scope_tree *last = &set->trees.items[--set->trees.count];
-    set->indexed_count = last->first_scope;
-    free(last->scopes);
-    free(last->nodes);
+// Times settle ties, since a graph's replays have the same launches. The second tree is in the
+// Z-order of the ranks in both.
+static bool fill_pair(const scope_set *set, tree_pair *pair) {
+    size_t count = pair->by_launch.count;
+    ranked_scope *items = calloc(count, sizeof *items);
+    if (!items) return false;
+    for (uint32_t scope = (uint32_t)pair->first_scope, i = 0; i < count; ++scope)
+        if (set->stream_of.items[scope] != NO_STREAM)
+            items[i++] = (ranked_scope){set->items[scope].begin_ns, scope, scope};
+    qsort(items, count, sizeof *items, compare_ranked);
+    for (size_t i = 0; i < count; ++i) {
+        items[i].key = box_of(set, items[i].scope).launches.low;
+        items[i].rank = (uint32_t)i;
+    }
+    bool is_filled = fill_tree(set, &pair->by_launch, items);
+    for (size_t i = 0; i < count; ++i)
+        items[i].key = (int64_t)(spread_bits(items[i].rank) << 1 | spread_bits(i));
+    is_filled = is_filled && fill_tree(set, &pair->by_both, items);
+    free(items);
+    return is_filled;
 }
 
-// A live log's scopes come a few at a time. The new tree takes in each one before it that is less
-// than twice its size, so trees stay few and a scope is sorted anew only a few times.
+static void drop_last_pair(scope_set *set) {
+    tree_pair *last = &set->trees.items[--set->trees.count];
+    set->indexed_count = last->first_scope;
+    free(last->by_launch.scopes);
+    free(last->by_launch.nodes);
+    free(last->by_both.scopes);
+    free(last->by_both.nodes);
+}
+
+// A live log's scopes come a few at a time. The new pair takes in each one before it that is less
+// than twice its size, so pairs stay few and a scope is sorted anew only a few times.
 warplog_status scopes_index(scope_set *set) {
     if (set->streams.count <= FEW_STREAMS) return WARPLOG_OK;
     size_t count = 0;
     for (size_t i = set->indexed_count; i < set->count; ++i)
         count += set->stream_of.items[i] != NO_STREAM;
-    while (set->trees.count && set->trees.items[set->trees.count - 1].count < 2 * count) {
-        count += set->trees.items[set->trees.count - 1].count;
-        drop_last_tree(set);
+    while (set->trees.count && set->trees.items[set->trees.count - 1].by_launch.count < 2 * count) {
+        count += set->trees.items[set->trees.count - 1].by_launch.count;
+        drop_last_pair(set);
     }
     if (count) {
-        if (!ARRAY_ADD(&set->trees, (scope_tree){set->indexed_count, .count = count}))
-            return no_memory();
-        scope_tree *tree = &set->trees.items[set->trees.count - 1];
-        tree->scopes = calloc(count, sizeof *tree->scopes);
-        tree->nodes = malloc(2 * whole_of(tree).leaves * sizeof *tree->nodes);
-        if (!tree->scopes || !tree->nodes || !fill_tree(set, tree)) {
+        tree_pair pair = {set->indexed_count, {.count = count}, {.count = count}};
+        if (!ARRAY_ADD(&set->trees, pair)) return no_memory();
+        if (!fill_pair(set, &set->trees.items[set->trees.count - 1])) {
             scopes_drop_index(set);
             return no_memory();
         }
@@ -198,7 +207,7 @@ warplog_status scopes_index(scope_set *set) {
 }
 
 void scopes_drop_index(scope_set *set) {
-    while (set->trees.count) drop_last_tree(set);
+    while (set->trees.count) drop_last_pair(set);
 }
 
 // ---- Searching ----
@@ -256,6 +265,10 @@ void scope_index_search(stream_search *search) {
             search->visit(search, i);
         return;
     }
-    for (size_t i = 0; i < set->trees.count; ++i)
-        search_subtree(search, &set->trees.items[i], whole_of(&set->trees.items[i]));
+    bool is_one_launch = search->box.launches.low == search->box.launches.high;
+    for (size_t i = 0; i < set->trees.count; ++i) {
+        const tree_pair *pair = &set->trees.items[i];
+        const scope_tree *tree = is_one_launch ? &pair->by_launch : &pair->by_both;
+        search_subtree(search, tree, whole_of(tree));
+    }
 }

@@ -24,7 +24,7 @@ typedef struct scope_set {
     map names;
     map tracks;                             // from a device and a thread or stream
     ARRAY_OF(struct scope_track *) streams; // the tracks that are not a host thread's
-    ARRAY_OF(struct scope_tree) trees;
+    ARRAY_OF(struct tree_pair) trees;
     size_t indexed_count; // of the scopes that `trees` has seen
 } scope_set;
 
