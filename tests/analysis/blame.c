@@ -317,6 +317,25 @@ static void a_tolerance_does_not_hide_order_or_sign(void **state) {
     said(0, "diff --rtol 1e-4 a.wlog b.wlog");
 }
 
+// The solver leaves x as it was, so its output is finite though the NaN has ruined the solve.
+static void a_nan_that_stops_a_solver_has_not_vanished(void **state) {
+    (void)state;
+    int offsets[] = {0, 1, 2}, columns[] = {0, 1};
+    double values[] = {1, 2}, ones[] = {1, 1}, b[] = {1, NAN}, x[] = {0, 0}, floored[2];
+    begin("a.wlog");
+    warplog_csr *a;
+    warplog_cg_result result;
+    DO(warplog_csr_wrap("A", 2, VECTOR(offsets), VECTOR(columns), VECTOR(values), &a));
+    warplog_cg(cpu, warplog_csr_view(a), VECTOR(b), VECTOR(x), NULL, &result);
+    assert_true(result.stop == WARPLOG_CG_NOT_FINITE && !result.iterations && isfinite(x[1]));
+    DO(warplog_max(cpu, VECTOR(b), VECTOR(ones), VECTOR(floored)));
+    warplog_csr_destroy(a);
+    end();
+    const char *out = said(1, "check a.wlog");
+    assert_contains(out, "NaN in b[1] was first seen by operation");
+    assert_contains(strstr(out, "vanished in"), ", floored = max(b, ones), whose output is finite");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_nan_beside_an_infinity_is_a_finding_of_its_own),
@@ -335,6 +354,7 @@ int main(void) {
         scratch_test(the_members_of_a_list_share_a_finding),
         scratch_test(each_caller_is_named_and_the_library_never),
         scratch_test(a_cut_array_is_a_gap),
+        scratch_test(a_nan_that_stops_a_solver_has_not_vanished),
         scratch_test(a_tolerance_does_not_hide_order_or_sign)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

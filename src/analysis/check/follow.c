@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/operators/operators.h"
+#include "analysis/solver.h"
 #include "query/record_text.h"
 #include "traced.h"
 
@@ -38,6 +39,8 @@ typedef struct follower {
     bool lacks_start;                 // WARPLOG_KEEP has discarded the first operations
     uint64_t harmless[HARMLESS_KEPT]; // see was_harmless
     map early;
+    map unsolved; // files and contexts whose next operation is a solver that failed or did nothing
+    bool is_unsolved;      // the one at hand is
     traced_memory *traced; // by file
     struct operator_follower *operators;
     uint64_t incomplete; // operations with bad values, of which some operands are missing
@@ -192,7 +195,8 @@ static void tell_meetings(follower *f) {
         for (bad_kind kind = 0; kind < BAD_KINDS && operand_is_output(output); ++kind)
             puts_out[kind] |= bad_count(output, kind) > 0;
     }
-    bool is_finite = has_outputs && !puts_out[BAD_NAN] && !puts_out[BAD_INF];
+    // A solver that gives up leaves a finite guess, whatever it read.
+    bool is_finite = has_outputs && !f->is_unsolved && !puts_out[BAD_NAN] && !puts_out[BAD_INF];
     for (size_t i = 0; i < f->met.count; ++i) {
         const meeting *met = &f->met.items[i];
         if (!met->origin.is_shown) continue;
@@ -385,9 +389,26 @@ static bool join_parts(early_operands *early, warplog_operation *op) {
     return true;
 }
 
+static void plan_steps(void *context, const warplog_log_site *site, warplog_site_plan *plan) {
+    plan_operations(context, site, plan);
+    plan->wanted |= site_is_solver_stop(site->site);
+}
+
+// A solver's stop record comes just before the record of its operation.
+static void take_stop(follower *f, const warplog_record *record) {
+    uint64_t key[] = {record->batch->file->index, (uint64_t)field_integer(record, "context")};
+    if (site_is_for_caller(record->batch->site) &&
+        !(solver_has_converged(record) && field_integer(record, "iterations")))
+        source_needs(f->t.c->log, map_get(&f->unsolved, key, sizeof key));
+}
+
 static void take_record(follower *f, const warplog_record *record, arena *scratch) {
     warplog_source *log = f->t.c->log;
     const operation_layout *layout = f->t.c->layouts[record->batch->site_index];
+    if (!layout) {
+        take_stop(f, record);
+        return;
+    }
     operation *op = source_needs(log, operation_read(layout, record, scratch));
     if (!op) return;
     uint64_t key[] = {record->batch->file->index, op->shown.context, op->shown.sequence};
@@ -398,6 +419,9 @@ static void take_record(follower *f, const warplog_record *record, arena *scratc
                                      : join_parts(early, &op->shown)))
         return;
     if (op->is_part) return;
+    void *unsolved = f->unsolved.count ? map_find(&f->unsolved, key, 2 * sizeof *key) : NULL;
+    f->is_unsolved = unsolved;
+    if (unsolved) map_remove(&f->unsolved, unsolved);
     f->s =
         (step){.record = record, .op = op, .process = &f->t.processes[record->batch->file->index]};
     bool is_known = identify_step(&f->t, &f->s);
@@ -432,7 +456,7 @@ void follow_operations(checker *c) {
     operators_resume(f->operators);
     f->lacks_start = warplog_reader_totals(c->log->reader).let_go;
     arena scratch = {.page_bytes = 1 << 16};
-    warplog_cursor *cursor = source_cursor(c->log, plan_operations, &c->layouts);
+    warplog_cursor *cursor = source_cursor(c->log, plan_steps, &c->layouts);
     for (warplog_record record; source_next(c->log, cursor, &record); arena_reuse(&scratch))
         take_record(f, &record, &scratch);
     source_close_cursor(c->log, cursor);
@@ -459,6 +483,7 @@ void free_follower(follower *f) {
     }
     EACH_VALUE (early_operands, early, &f->early) free_early(early);
     map_free(&f->early);
+    map_free(&f->unsolved);
     free(f->met.items);
     operators_free(f->operators);
     trails_free(&f->t);
