@@ -5,7 +5,7 @@
 
 #include "base/threads.h"
 
-enum { SHARE_ROWS = 2048, SHARES_A_THREAD = 32, FLUSH_BYTES = 1 << 20 };
+enum { SHARE_ROWS = 2048, SHARES_A_THREAD = 32, GROUPS_A_THREAD = 4096, FLUSH_BYTES = 1 << 20 };
 
 // The groups of one call of the cursor. Threads take shares of them, and write in the same order.
 typedef struct export_round {
@@ -113,23 +113,28 @@ static void apply_limit(export_job *to, export_round *work) {
 void export_records(export_job *job, warplog_cursor *cursor) {
     unsigned threads = job->log->query.threads;
     workspace spaces[threads];
+    thread_pool pool = {0};
     for (unsigned i = 0; i < threads; ++i) spaces[i] = (workspace){.memory.page_bytes = 1 << 16};
     while (!job->log->failure.status && (!job->is_limited || job->records_left)) {
         export_round work = {job, spaces, .lock = PTHREAD_MUTEX_INITIALIZER,
                              .turn = PTHREAD_COND_INITIALIZER};
         size_t rows = (size_t)SHARE_ROWS * SHARES_A_THREAD * threads;
         if (job->is_limited && job->records_left < rows) rows = job->records_left;
-        work.count = warplog_cursor_next_groups(cursor, rows, &work.groups);
+        work.count =
+            cursor_next_groups(cursor, rows, (size_t)GROUPS_A_THREAD * threads, &work.groups);
         if (!work.count) break;
         if (job->is_limited) apply_limit(job, &work);
         if (job->prepare) job->prepare(job->context);
         // By the groups' mean size, since reading each one's would wait for its memory.
         work.share = work.count / (SHARES_A_THREAD * threads);
         if (work.share < SHARE_ROWS / 32) work.share = SHARE_ROWS / 32;
+        // A round that is full by its groups has lone records, and each share waits for its turn.
+        if (work.count == (size_t)GROUPS_A_THREAD * threads) work.share = GROUPS_A_THREAD / 8;
         size_t shares = (work.count - 1) / work.share + 1;
         if (!job->log->failure.status)
-            threads_run(shares < threads ? shares : threads, format_shares, &work);
+            thread_pool_run(&pool, shares < threads ? shares : threads, format_shares, &work);
     }
+    thread_pool_end(&pool);
     for (unsigned i = 0; i < threads; ++i) free_workspace(&spaces[i]);
 }
 

@@ -84,6 +84,14 @@ static void every_form_type_and_note_reads_back(void **state) {
     assert_contains(plain.out, "label=/18446744073709551615 bodies=/0 shorts=0a00ecff/70000");
 }
 
+static void packed_columns_read_back(void **state) {
+    (void)state;
+    write_packed_log("new.wlog");
+    expect_as_if_written_now("packed.wlog");
+    assert_contains(shell("plain_decoder '%s'", golden_path("packed.wlog")).err, "column forms 3");
+    assert_contains(shell("plain_decoder new.wlog").err, "column forms 3");
+}
+
 static void a_rewritten_file_keeps_its_totals_and_scopes(void **state) {
     (void)state;
     list_both_ways(golden_path("kept.wlog"), "golden.txt");
@@ -151,6 +159,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_worked_example_holds),
         scratch_test(every_form_type_and_note_reads_back),
+        scratch_test(packed_columns_read_back),
         scratch_test(a_rewritten_file_keeps_its_totals_and_scopes),
         scratch_test(overlapping_streams_have_their_own_scopes_or_none),
         scratch_test(a_failed_exit_in_a_log_of_the_first_release_is_a_finding),

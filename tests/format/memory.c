@@ -212,6 +212,20 @@ static void following(void **state) {
     assert_true(fail_each_allocation(follow_a_live_log, NULL, 0) > 30);
 }
 
+static warplog_status read_lone_records(void *path, uint64_t *answer) {
+    warplog_reader *reader;
+    warplog_status status = warplog_reader_open(&(const char *){path}, 1, &reader);
+    if (!status) status = read_query(reader, NULL, answer);
+    warplog_reader_close(reader);
+    return status;
+}
+
+static void groups_that_are_made_in_slices(void **state) {
+    (void)state;
+    write_packed_log("lone.wlog");
+    assert_true(fail_each_allocation(read_lone_records, "lone.wlog", 0) > 30);
+}
+
 // A frame of one lane with an int and a text of 300 bytes.
 static warplog_status add_frame(store_builder *builder, const described_site *site, uint32_t i) {
     struct {
@@ -270,6 +284,7 @@ int main(void) {
         {"the_arrow_stream", reading, .initial_state = &(log_use *){read_as_arrow}},
         {"recovering", reading, .initial_state = &(log_use *){recover}},
         cmocka_unit_test(following),
+        cmocka_unit_test(groups_that_are_made_in_slices),
         {"storing", writing, .initial_state = &(uint64_t){0}},
         {"keeping_the_newest", writing, .initial_state = &(uint64_t){16 << 10}}};
     return cmocka_run_group_tests(tests, write_logs, scratch_leave);

@@ -96,11 +96,29 @@ static uint8_t *plane(span *pool, span *frames, uint64_t n) {
     return memcpy(bytes, content.at, n);
 }
 
+static void unpack(span *pool, span *frames, uint32_t *words, uint64_t n, uint32_t word) {
+    span bits = raw_frame(frames);
+    for (uint64_t first = 0; first < n; first += 256) {
+        uint64_t width = number(pool), shift = number(pool);
+        uint32_t least = (uint32_t)signed_number(pool);
+        expect(width <= 32 && shift < 32, "a block's width and shift");
+        const uint8_t *block = take(&bits, 32 * width).at;
+        for (uint64_t i = 0; i < 256 && first + i < n; ++i) {
+            uint32_t item = 0;
+            for (uint64_t bit = 0, at = i / 8 * width; bit < width; ++bit, ++at)
+                item |= (uint32_t)(block[4 * (at / 32 * 8 + i % 8) + at % 32 / 8] >> at % 8 & 1)
+                        << bit;
+            words[first + i] = word += least + (item << shift);
+        }
+    }
+    expect(bits.at == bits.end, "the blocks' end");
+}
+
 static uint32_t *column(span *pool, span *frames, uint64_t n) {
     uint32_t *words = room(4 * n);
     if (!n) return words;
     uint64_t form = number(pool);
-    expect(form <= 4, "a form of column");
+    expect(form <= 5, "a form of column");
     column_forms |= 1u << form;
     uint32_t word = form == 0 || form >= 3 ? (uint32_t)fixed(pool, 4) : 0;
     for (uint64_t i = 0; form <= 1 && i < n; ++i) words[i] = form ? (uint32_t)fixed(pool, 4) : word;
@@ -119,6 +137,7 @@ static uint32_t *column(span *pool, span *frames, uint64_t n) {
                 words[i++] = starts[ramp] + j * word;
         expect(i == n, "ramps of n words");
     }
+    if (form == 5) unpack(pool, frames, words, n, word);
     return words;
 }
 

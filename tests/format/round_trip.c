@@ -44,6 +44,9 @@ typedef struct listed_record {
 static listed_record list[MAX_RECORDS], sorted[MAX_RECORDS];
 static int listed;
 
+// Nearly all groups have one record, and some come so late that their times are below zero.
+static bool are_lone;
+
 // Each byte position has its own habit, so that every form of column and plane turns up.
 static warplog_value value_of(int id, const warplog_site *site, uint32_t index,
                               unsigned char *bytes) {
@@ -73,12 +76,14 @@ static void add_random_group(sample_log *log, uint32_t file, int64_t time_ns, ui
     if (origin.device != WARPLOG_HOST) {
         uint32_t masks[] = {UINT32_MAX, (uint32_t)random_below(seed, UINT32_MAX) + 1, 1u << 31};
         origin.lanes = masks[random_below(seed, 3)];
+        if (are_lone && (site != sites + 1 || listed % 50)) origin.lanes = 1u << listed / 9000;
         origin.launch = (1ull << 40) + random_below(seed, 4);
         origin.block[1] = (uint32_t)random_below(seed, 3);
         origin.block[2] = (uint32_t)random_below(seed, 2);
         origin.warp = (uint32_t)random_below(seed, 4);
         origin.grid[0] = 5, origin.grid[1] = 3, origin.shape[0] = 10, origin.shape[1] = 3;
     }
+    if (are_lone && listed % 16 == 0) origin.time_ns -= 30000;
     size_t count = 0;
     for (uint32_t lane = 0; lane < 32; ++lane) {
         if (!(origin.lanes >> lane & 1)) continue;
@@ -263,6 +268,7 @@ static void check_log(uint64_t seed, int records, uint64_t groups_a_chunk, int q
     }
     assert_true(warplog_reader_is_whole(reader));
     warplog_reader_close(reader);
+    are_lone = false;
 }
 
 static void small_chunks_read_back(void **state) {
@@ -280,9 +286,15 @@ static void full_chunks_read_back(void **state) {
     check_log(3, MAX_RECORDS - 64, UINT32_MAX, 6);
 }
 
+static void lone_records_read_back(void **state) {
+    (void)state;
+    are_lone = true;
+    check_log(4, MAX_RECORDS - 64, UINT32_MAX, 12);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {scratch_test(small_chunks_read_back),
-                                       scratch_test(middling_chunks_read_back),
-                                       scratch_test(full_chunks_read_back)};
+    const struct CMUnitTest tests[] = {
+        scratch_test(small_chunks_read_back), scratch_test(middling_chunks_read_back),
+        scratch_test(full_chunks_read_back), scratch_test(lone_records_read_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "reading.h"
 
@@ -68,6 +70,30 @@ static void chunks_that_overlap_beyond_memory_come_in_order(void **state) {
         warplog_cursor_close(cursor);
     }
     warplog_reader_close(reader);
+}
+
+static void a_cursor_with_threads_goes_on_after_a_fork(void **state) {
+    (void)state;
+#ifdef __SANITIZE_THREAD__ // which starts no threads in such a child
+    skip();
+#endif
+    enum { COUNT = 1600000 };
+    sample_log *log = sample_open("a.wlog", NULL, 0);
+    sample_add_steps(log, 0, COUNT);
+    sample_close(log);
+    warplog_reader *reader = open_log("a.wlog");
+    warplog_cursor *cursor = open_cursor(reader, &(warplog_query){.threads = 3});
+    warplog_record record;
+    for (int i = 0; i < COUNT / 4; ++i) assert_true(warplog_cursor_next(cursor, &record));
+    pid_t child = fork();
+    int left = 0, status = -1;
+    while (warplog_cursor_next(cursor, &record)) left += 1;
+    warplog_cursor_close(cursor);
+    warplog_reader_close(reader);
+    if (!child) _exit(left != COUNT / 4 * 3);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(left, COUNT / 4 * 3);
 }
 
 // Each verb must end with that `status`, in 256 MiB of address space and a little time.
@@ -183,6 +209,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_thousand_files_need_few_descriptors),
         scratch_test(chunks_that_overlap_beyond_memory_come_in_order),
+        scratch_test(a_cursor_with_threads_goes_on_after_a_fork),
         scratch_test(a_sound_log_is_read_within_the_cap),
         scratch_test(endless_nesting_is_damage),
         scratch_test(huge_claims_are_damage),

@@ -22,6 +22,24 @@ void write_tiny_log(const char *path) {
     sample_close(log);
 }
 
+void write_packed_log(const char *path) {
+    enum { CHUNKS = 3, RECORDS = 4200, BLOCK_WORDS = 256 };
+    static const warplog_field field = {"walk", &int_type, 0, 0, {0}};
+    static const warplog_site site = {"lone", "lone.cu", "",     9, WARPLOG_LEVEL_INFO,
+                                      0,      1,         &field, ""};
+    static const int widths[] = {0, 1, 2, 3, 32, 5, 0, 7, 31, 4, 17, 1, 2, 3, 9, 0, 6};
+    sample_log *log = sample_open(path, &identity, 0);
+    uint64_t noise = 1;
+    for (uint32_t i = 0, walk = 0; i < CHUNKS * RECORDS; ++i) {
+        uint32_t block = i % RECORDS / BLOCK_WORDS;
+        noise = noise * 6364136223846793005u + 1442695040888963407u;
+        walk += ((uint32_t)(noise >> 32 >> (32 - widths[block])) << block % 4) - 5;
+        sample_add_words(log, &site, (sample_origin){.time_ns = i, .launch = 1}, &walk, 1);
+        if (i % RECORDS == RECORDS - 1) sample_settle(log);
+    }
+    sample_close(log);
+}
+
 static const warplog_field orbit_members[] = {{"period", SCALAR("float", FLOAT, 4, 1), 0, 0, {0}},
                                               {"bound", SCALAR("bool", BOOL, 1, 1), 4, 0, {0}}};
 static const warplog_type orbit_type = {"orbit", WARPLOG_KIND_STRUCT, 8, 4, 1, 2, orbit_members};

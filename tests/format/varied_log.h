@@ -11,4 +11,7 @@ void write_tiny_log(const char *path);
 // `rounds` repeats its records; with `keep_bytes` the early ones are discarded.
 void write_varied_log(const char *path, int rounds, uint64_t keep_bytes);
 
+// Chunks of lone records, of which the last has packed columns with blocks of many widths.
+void write_packed_log(const char *path);
+
 #endif

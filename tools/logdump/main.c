@@ -1,5 +1,6 @@
 // logdump: finds the verb, and runs it.
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -44,11 +45,20 @@ static void carry_on(int signal_number) {
     (void)signal_number;
 }
 
-int main(int argc, char **argv) {
-    // Each thread's own heap would take 64 MiB of a capped address space.
+// Each thread's own heap would take 64 MiB of a capped address space, and its stack 8.
+static void spare_address_space(void) {
     struct rlimit space;
-    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
-        mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t small;
+    if (getrlimit(RLIMIT_AS, &space) || space.rlim_cur == RLIM_INFINITY) return;
+    mallopt(M_ARENA_MAX, 1);
+    if (pthread_attr_init(&small)) return;
+    pthread_attr_setstacksize(&small, 2 << 20);
+    pthread_setattr_default_np(&small);
+    pthread_attr_destroy(&small);
+}
+
+int main(int argc, char **argv) {
+    spare_address_space();
     const char *first = argc > 1 ? argv[1] : "";
     if (strcmp(first, "collect") == 0) return collect_main();
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = carry_on}, NULL);

@@ -265,15 +265,15 @@ void find_keys(key_finder *finder, const warplog_group *group) {
                        .identity = site->identity,
                        .child = batch->file->child};
     if (!is_keyed(site)) {
-        key.parts[0] = (uint64_t)batch->device;
-        key.parts[1] = find_ordinal(finder, logger_of(group))->place;
+        key.parts[KEY_DEVICE] = (uint64_t)batch->device;
+        key.parts[KEY_LOGGER] = find_ordinal(finder, logger_of(group))->place;
     }
     if (is_keyed(site) || batch->device == WARPLOG_HOST ||
         batch->site->flags & WARPLOG_SITE_SUMMARY) {
         find_record_keys(finder, key, group);
         return;
     }
-    key.parts[2] = warplog_group_block(group);
-    key.parts[3] = group->warp;
+    key.parts[KEY_BLOCK] = warplog_group_block(group);
+    key.parts[KEY_WARP] = group->warp;
     finder->take(finder->context, &key, group);
 }

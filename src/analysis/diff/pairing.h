@@ -10,11 +10,13 @@
 #include "base/prefetch.h"
 #include "query/source.h"
 
+enum { KEY_DEVICE, KEY_LOGGER, KEY_BLOCK, KEY_WARP, KEY_PARTS }; // unless the site is keyed
+
 // The records of one key and lane are paired in the order in which they come. It has no padding.
 typedef struct pairing_key {
     uint32_t rank, identity;
     uint64_t child; // the process's number among its rank's children
-    uint64_t parts[4];
+    uint64_t parts[KEY_PARTS];
     uint64_t lane; // 0; the pairing's own
 } pairing_key;
 

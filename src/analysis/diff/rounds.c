@@ -6,7 +6,7 @@
 
 #include "base/threads.h"
 
-enum { ROWS_A_SHARE = 1 << 17, GROUPS_A_TASK = 1024, GROUPS_A_THREAD = 256 };
+enum { GROUPS_A_SHARE = 4096, GROUPS_A_TASK = 1024, GROUPS_A_THREAD = 256 };
 
 typedef struct route {
     uint16_t shares; // a bit for each that has keys of the group
@@ -64,10 +64,13 @@ static void run_tasks(rounds *r, round_task *task, size_t count, size_t groups) 
 
 // ---- Routing ----
 
+// A block's warps are often neighbours in memory, and so stay together, but for the first blocks,
+// which may be all that there are.
 static size_t share_of(const rounds *r, const pairing_key *key) {
+    enum { SPLIT_BLOCKS = 64 };
     uint64_t mixed = key->identity + key->rank + key->child;
-    for (size_t i = 0; i < COUNT_OF(key->parts); ++i)
-        mixed = (mixed + key->parts[i]) * 0x9e3779b97f4a7c15;
+    size_t parts = key->parts[KEY_BLOCK] < SPLIT_BLOCKS ? KEY_WARP + 1 : KEY_WARP;
+    for (size_t i = 0; i < parts; ++i) mixed = (mixed + key->parts[i]) * 0x9e3779b97f4a7c15;
     return (mixed >> 32) * r->pairings.count >> 32;
 }
 
@@ -120,8 +123,8 @@ static void end_side(side *run) {
 static void refill(rounds *r, int run) {
     supply *from = &r->supplies[run];
     side *own = &r->sides[run];
-    size_t count =
-        warplog_cursor_next_groups(own->cursor, ROWS_A_SHARE * r->pairings.count, &from->groups);
+    size_t count = cursor_next_groups(own->cursor, SIZE_MAX, GROUPS_A_SHARE * r->pairings.count,
+                                      &from->groups);
     from->next = from->routes.count = 0;
     from->is_routed = false;
     if (!source_has(own->log, ARRAY_LENGTHEN(&from->routes, count)) || count) return;

@@ -107,11 +107,9 @@ void tally_pair(void *context, const warplog_group *first, const warplog_group *
     tally *t = context;
     t->compared += first->rows;
     if (are_plainly_equal(t, first, second)) return;
-    warplog_record b = first_record(second);
-    EACH_RECORD (a, first) {
+    for (warplog_record a = first_record(first), b = first_record(second); a.group && b.group;
+         next_record(&a), next_record(&b))
         take_records(t, (warplog_difference){.records = {&a, &b}}, first->time_ns);
-        next_record(&b);
-    }
 }
 
 // What the other log may have lost is no difference.

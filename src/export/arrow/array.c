@@ -6,7 +6,7 @@
 #include <string.h>
 #include <warplog/detail/frame.h>
 
-enum { WIDEN_AT_ONCE = 256, FETCH_AHEAD_BYTES = 128 };
+enum { WIDEN_AT_ONCE = 256 };
 
 // ---- Shapes ----
 
@@ -210,14 +210,19 @@ static inline void gather(char *to, uint32_t field, const warplog_group *const *
         const warplog_group *group = *groups;
         const char *from =
             (const char *)group->batch->columns[field].data + group->first_row * bytes;
-        if (group->rows == 1) {
-            // Batches take turns, which is more than the hardware's prefetcher follows.
-            __builtin_prefetch((const void *)((uintptr_t)from + FETCH_AHEAD_BYTES));
+        if (group->rows == 1)
             memcpy(to, from, bytes);
-        } else {
+        else
             memcpy(to, from, group->rows * bytes);
-        }
         to += group->rows * bytes;
+    }
+}
+
+static inline void gather_lone(char *restrict to, uint32_t field, group_run run, size_t bytes) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < run.count; ++i) {
+        const char *values = run.groups[i]->batch->columns[field].data;
+        memcpy(to + i * bytes, values + run.groups[i]->first_row * bytes, bytes);
     }
 }
 
@@ -226,7 +231,11 @@ static void add_fixed_rows(array_builder *array, uint32_t field, group_run run) 
     warplog_text gathered = {0};
     bool is_copied = array->shape == ARRAY_COPIED;
     char *to = text_extend(is_copied ? &array->values : &gathered, run.rows * bytes);
-    if (to && bytes == 4)
+    if (to && bytes == 4 && run.rows == run.count)
+        gather_lone(to, field, run, 4);
+    else if (to && bytes == 8 && run.rows == run.count)
+        gather_lone(to, field, run, 8);
+    else if (to && bytes == 4)
         gather(to, field, run.groups, run.count, 4);
     else if (to && bytes == 8)
         gather(to, field, run.groups, run.count, 8);

@@ -12,9 +12,9 @@
 enum {
     BATCH_ROWS = 1 << 14,
     BATCH_BYTES = 16 << 20, // for values of fixed size, and again for messages
+    FETCH_GROUPS = 512,
     RUN_MAX_ROWS = 1024,
     RUN_MAX_GROUPS = 256, // so that they stay in the cache from column to column
-    FETCH_AHEAD = 32,
     MAX_COLUMNS = 4096,
     MAX_ROW_BYTES = 512 << 10
 };
@@ -265,10 +265,8 @@ static group_run next_run(const warplog_group *const *groups, size_t most) {
     size_t limit = *site->message ? 1 : most < RUN_MAX_GROUPS ? most : RUN_MAX_GROUPS;
     group_run run = {groups, 0, 0};
     while (run.count < limit && run.rows <= RUN_MAX_ROWS - 32 &&
-           groups[run.count]->batch->site == site) {
-        if (run.count + FETCH_AHEAD < most) prefetch_group(groups[run.count + FETCH_AHEAD]);
+           groups[run.count]->batch->site == site)
         run.rows += groups[run.count++]->rows;
-    }
     return run;
 }
 
@@ -297,14 +295,15 @@ static inline void repeat(void *to, size_t row, const void *item, size_t bytes, 
 
 static inline void fill_origin(void *const to[ORIGIN_COLUMNS], const warplog_group *group,
                                size_t row, size_t rows) {
-    const warplog_batch *batch = group->batch;
+    uint32_t rank = group->batch->file->rank;
+    int32_t device = group->batch->device;
     repeat(to[COLUMN_TIME], row, &(int64_t){group->time_ns}, 8, rows);
-    repeat(to[COLUMN_RANK], row, &(uint32_t){batch->file->rank}, 4, rows);
-    repeat(to[COLUMN_DEVICE], row, &(int32_t){batch->device}, 4, rows);
+    repeat(to[COLUMN_RANK], row, &rank, 4, rows);
+    repeat(to[COLUMN_DEVICE], row, &device, 4, rows);
     repeat(to[COLUMN_LAUNCH], row, &(uint64_t){group->launch}, 8, rows);
     repeat(to[COLUMN_BLOCK], row, &(uint64_t){warplog_group_block(group)}, 8, rows);
     uint32_t *thread = (uint32_t *)to[COLUMN_THREAD] + row;
-    uint32_t first = batch->device == WARPLOG_HOST ? group->block_x : group->warp * 32u;
+    uint32_t first = device == WARPLOG_HOST ? group->block_x : group->warp * 32u;
     for (uint32_t left = group->lanes; left; left = rows == 1 ? 0 : left & (left - 1))
         *thread++ = first + (uint32_t)__builtin_ctz(left);
 }
@@ -319,11 +318,16 @@ static void add_origins(const arrow_stream *stream, void *const to[ORIGIN_COLUMN
     for (int i = 0; i < DICTIONARIES; ++i)
         fill((uint32_t *)to[i] + row, stream->sites[batch->site_index].entries[i], run.rows);
     fill((uint32_t *)to[COLUMN_LINE] + row, stream->sites[batch->site_index].line, run.rows);
-    for (size_t i = 0; i < run.count; row += run.groups[i++]->rows) {
-        if (run.groups[i]->rows == 1)
-            fill_origin(to, run.groups[i], row, 1);
+    // For all that the compiler knows, each store could change the caller's pointers.
+    void *own[ORIGIN_COLUMNS];
+    memcpy(own, to, sizeof own);
+    for (size_t i = 0; i < run.count; ++i) {
+        const warplog_group group = *run.groups[i];
+        if (group.rows == 1)
+            fill_origin(own, &group, row, 1);
         else
-            fill_origin(to, run.groups[i], row, 32);
+            fill_origin(own, &group, row, 32);
+        row += group.rows;
     }
 }
 
@@ -331,12 +335,11 @@ static void add_origins(const arrow_stream *stream, void *const to[ORIGIN_COLUMN
 // or block.
 static void end_origins(arrow_stream *stream, size_t rows) {
     array_builder *columns = stream->table.children;
-    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
-        columns[i].values.length = rows * columns[i].item_bytes;
-        columns[i].length = rows;
-    }
+    for (int i = 0; i < ORIGIN_COLUMNS; ++i) columns[i].length = rows;
     const int32_t *devices = (const int32_t *)columns[COLUMN_DEVICE].values.data;
-    for (size_t first = 0, end = 0; end < rows; first = end) {
+    int32_t signs = 0;
+    for (size_t row = 0; row < rows; ++row) signs |= devices[row];
+    for (size_t first = 0, end = 0; signs < 0 && end < rows; first = end) {
         while (first < rows && devices[first] != WARPLOG_HOST) first += 1;
         for (end = first; end < rows && devices[end] == WARPLOG_HOST;) end += 1;
         for (int i = COLUMN_DEVICE; i <= COLUMN_BLOCK && first < end; ++i)
@@ -360,6 +363,43 @@ static int end_stream(arrow_stream *stream) {
     return status ? fail_stream(stream, status) : 0;
 }
 
+static bool has_room(const arrow_stream *stream, size_t rows, size_t most_rows) {
+    return rows < most_rows && stream->table.children[stream->message].values.length < BATCH_BYTES;
+}
+
+static bool fetch_groups(arrow_stream *stream, size_t most_rows) {
+    if (!stream->group_count)
+        stream->group_count =
+            cursor_next_groups(stream->cursor, most_rows, FETCH_GROUPS, &stream->groups);
+    return stream->group_count;
+}
+
+// Adds fetched groups to the batch, which has `*rows`. False without memory.
+static bool add_groups(arrow_stream *stream, size_t *rows, size_t most_rows) {
+    // The last group may run 31 rows over, and a group is written as 32.
+    void *origins[ORIGIN_COLUMNS];
+    size_t count = 0, room = *rows + 32 * stream->group_count;
+    if (room > most_rows) room = most_rows;
+    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
+        warplog_text *values = &stream->table.children[i].values;
+        size_t bytes = builtin_columns[i].arrow_bytes;
+        if (!text_room(values, (room + 64) * bytes - values->length)) return false;
+        origins[i] = values->data;
+    }
+    while (count < stream->group_count && has_room(stream, *rows, most_rows)) {
+        group_run run = next_run(stream->groups + count, stream->group_count - count);
+        add_values(stream, run, *rows);
+        add_origins(stream, origins, run, *rows);
+        count += run.count;
+        *rows += run.rows;
+    }
+    for (int i = 0; i < ORIGIN_COLUMNS; ++i)
+        stream->table.children[i].values.length = *rows * builtin_columns[i].arrow_bytes;
+    stream->groups += count;
+    stream->group_count -= count;
+    return true;
+}
+
 static int get_next(struct ArrowArrayStream *self, struct ArrowArray *batch) {
     arrow_stream *stream = self->private_data;
     array_builder *table = &stream->table;
@@ -367,30 +407,11 @@ static int get_next(struct ArrowArrayStream *self, struct ArrowArray *batch) {
     if (stream->failure.status) return fail_stream(stream, WARPLOG_OK);
     size_t most_rows =
         BATCH_BYTES / stream->row_bytes < BATCH_ROWS ? BATCH_BYTES / stream->row_bytes : BATCH_ROWS;
-    if (!stream->group_count)
-        stream->group_count =
-            warplog_cursor_next_groups(stream->cursor, most_rows, &stream->groups);
-    if (!stream->group_count) return end_stream(stream);
-    // The last group may run 31 rows over, and a group is written as 32.
-    void *origins[ORIGIN_COLUMNS];
-    size_t room =
-        (32 * stream->group_count < most_rows ? 32 * stream->group_count : most_rows) + 64;
-    for (int i = 0; i < ORIGIN_COLUMNS; ++i) {
-        origins[i] = text_room(&table->children[i].values, room * builtin_columns[i].arrow_bytes);
-        if (!origins[i]) return fail_stream(stream, no_memory());
-    }
-    size_t count = 0, rows = 0;
-    while (count < stream->group_count &&
-           table->children[stream->message].values.length < BATCH_BYTES) {
-        group_run run = next_run(stream->groups + count, stream->group_count - count);
-        add_values(stream, run, rows);
-        add_origins(stream, origins, run, rows);
-        count += run.count;
-        rows += run.rows;
-    }
+    size_t rows = 0;
+    while (has_room(stream, rows, most_rows) && fetch_groups(stream, most_rows - rows))
+        if (!add_groups(stream, &rows, most_rows)) return fail_stream(stream, no_memory());
+    if (!rows) return end_stream(stream);
     end_origins(stream, rows);
-    stream->groups += count;
-    stream->group_count -= count;
     for (size_t i = ORIGIN_COLUMNS; i < table->child_count; ++i)
         array_fill_with_nulls(&table->children[i], rows);
     table->length = rows;

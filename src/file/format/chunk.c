@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/vectorize.h"
-
 enum { POOL_MAX_BYTES = 2 * CHUNK_MAX_BYTES };
 
 void chunk_put_summary(warplog_text *to, const chunk_parts *parts) {
@@ -141,66 +139,43 @@ static bool get_column(chunk_decoder *decoder, uint32_t *words, size_t count) {
     return sound;
 }
 
-VECTORIZED static bool fill_groups(warplog_group *restrict groups, const warplog_batch *batch,
-                                   const uint32_t *restrict words, const chunk_part *part,
-                                   uint64_t sequence, int64_t opened_ns) {
-    size_t count = part->groups;
-    uint32_t row = 0;
-    for (size_t i = 0; i < count; ++i) {
-        const uint32_t *word = words + i;
-        uint32_t lanes = word[GROUP_LANES * count], shape = word[GROUP_SHAPE_WARP * count];
-        uint32_t order = word[GROUP_ORDER * count], block_yz = word[GROUP_BLOCK_YZ * count];
-        uint32_t launch_grid_y = word[GROUP_LAUNCH_GRID_Y * count];
-        int64_t time_ns =
-            (int64_t)((uint64_t)word[GROUP_TIME_HIGH * count] << 32 | word[GROUP_TIME_LOW * count]);
-        if (!lanes || order >> CHUNK_ORDER_BITS || time_ns < part->first_ns ||
-            time_ns > part->last_ns)
-            return false;
-        groups[i] = (warplog_group){.batch = batch,
-                                    .time_ns = time_ns + opened_ns,
-                                    .order = sequence << CHUNK_ORDER_BITS | order,
-                                    .launch = (uint64_t)(launch_grid_y & 0xffff) << 32 |
-                                              word[GROUP_LAUNCH_LOW * count],
-                                    .first_row = row,
-                                    .lanes = lanes,
-                                    .block_x = word[GROUP_BLOCK_X * count],
-                                    .block_y = (uint16_t)block_yz,
-                                    .block_z = (uint16_t)(block_yz >> 16),
-                                    .grid_x = word[GROUP_GRID_X * count],
-                                    .grid_y = (uint16_t)(launch_grid_y >> 16),
-                                    .shape_x = (uint16_t)((shape & 1023) + 1),
-                                    .shape_y = (uint16_t)((shape >> 10 & 1023) + 1),
-                                    .warp = (uint16_t)(shape >> 20),
-                                    .rows = (uint16_t)__builtin_popcount(lanes)};
-        row += groups[i].rows;
-    }
-    return row == part->rows;
-}
-
-warplog_batch *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, int64_t opened_ns) {
+decoded_part *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, int64_t opened_ns) {
     const warplog_site *site = &part->site->described->site;
-    warplog_batch *batch = chunk_allocate(decoder, sizeof *batch);
+    decoded_part *decoded = chunk_allocate(decoder, sizeof *decoded);
     warplog_column *columns = chunk_allocate(decoder, site->field_count * sizeof *columns);
-    warplog_group *groups = chunk_allocate(decoder, part->groups * sizeof *groups);
-    uint32_t *words = scratch_words(decoder, (size_t)GROUP_COLUMNS * part->groups);
-    if (!batch || !columns || !groups || !words) return NULL;
+    if (!decoded || !columns) return NULL;
+    *decoded = (decoded_part){.batch = {.site = site,
+                                        .site_index = part->site->listed.index,
+                                        .device = part->device,
+                                        .rows = part->rows,
+                                        .group_count = part->groups,
+                                        .columns = columns},
+                              .groups = {.sequence = decoder->sequence, .opened_ns = opened_ns}};
+    group_columns *groups = &decoded->groups;
     codec_decoder *codec = &decoder->codec;
     codec->pool = wlog_input_of(decoder->pool.data + part->pool_offset, part->pool_bytes);
     codec->frames = wlog_input_of(decoder->frames.at + part->frame_offset, part->frame_bytes);
-    for (size_t i = 0; i < GROUP_COLUMNS; ++i)
-        if (!get_column(decoder, words + i * part->groups, part->groups)) return NULL;
+    for (size_t i = 0; i < GROUP_COLUMNS; ++i) {
+        if (codec_get_constant(codec, &groups->same[i])) continue;
+        uint32_t *words = chunk_allocate(decoder, part->groups * sizeof *words);
+        if (!words || !get_column(decoder, words, part->groups)) return NULL;
+        groups->words[i] = words;
+    }
     decoder->fields_pool = codec->pool;
     decoder->fields_frames = codec->frames;
     for (uint32_t i = 0; i < site->field_count; ++i)
         columns[i] = (warplog_column){.field = &site->fields[i]};
-    *batch = (warplog_batch){.site = site,
-                             .site_index = part->site->listed.index,
-                             .device = part->device,
-                             .rows = part->rows,
-                             .group_count = part->groups,
-                             .groups = groups,
-                             .columns = columns};
-    return fill_groups(groups, batch, words, part, decoder->sequence, opened_ns) ? batch : NULL;
+    bool is_sound =
+        group_columns_are_sound(groups, part->groups, part->rows, part->first_ns, part->last_ns);
+    return is_sound ? decoded : NULL;
+}
+
+bool chunk_expand_groups(chunk_decoder *decoder, decoded_part *part) {
+    warplog_batch *batch = &part->batch;
+    warplog_group *groups = chunk_allocate(decoder, batch->group_count * sizeof *groups);
+    if (groups) group_columns_expand(&part->groups, 0, batch->group_count, batch, groups);
+    batch->groups = groups;
+    return groups;
 }
 
 // Reads the columns of `count` items of `item_bytes` each into `items`, or skips them.

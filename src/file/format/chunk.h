@@ -3,28 +3,13 @@
 #define WARPLOG_FORMAT_CHUNK_H
 
 #include "codec.h"
+#include "group_columns.h"
 #include "sites.h"
-
-// The columns that have a word for each group.
-enum {
-    GROUP_ORDER,
-    GROUP_LANES,
-    GROUP_TIME_LOW,
-    GROUP_TIME_HIGH,
-    GROUP_LAUNCH_LOW,
-    GROUP_LAUNCH_GRID_Y,
-    GROUP_BLOCK_X,
-    GROUP_BLOCK_YZ,
-    GROUP_GRID_X,
-    GROUP_SHAPE_WARP,
-    GROUP_COLUMNS
-};
 
 enum {
     CHUNK_MAX_BYTES = 4 << 20, // of descriptions, columns and spill, before encoding
     CHUNK_PART_BYTES = 256,    // what each part counts for besides
-    CHUNK_ORDER_BITS = 20,
-    BATCH_GROUP_BYTES = 80 // a decoded group, and its place in a merge
+    BATCH_GROUP_BYTES = 80     // a decoded group, and its place in a merge
 };
 
 typedef struct chunk_part {
@@ -74,8 +59,17 @@ void *chunk_allocate(chunk_decoder *decoder, size_t bytes); // in `arena`
 bool chunk_open(chunk_decoder *decoder, const segment_header *header, site_table *sites,
                 bool may_add);
 
-// A part as a batch with no field decoded and no file, its times moved by `opened_ns`.
-warplog_batch *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, int64_t opened_ns);
+typedef struct decoded_part {
+    warplog_batch batch;
+    group_columns groups;
+} decoded_part;
+
+// A part with no field decoded, no file, and its groups only as columns. Their times are moved by
+// `opened_ns`.
+decoded_part *chunk_get_groups(chunk_decoder *decoder, const chunk_part *part, int64_t opened_ns);
+
+// Gives the batch its groups.
+bool chunk_expand_groups(chunk_decoder *decoder, decoded_part *part);
 
 // Decodes more fields of the part whose groups were got last.
 bool chunk_get_fields(chunk_decoder *decoder, const chunk_part *part, warplog_batch *batch,

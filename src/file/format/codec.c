@@ -6,8 +6,9 @@
 #include <string.h>
 
 #include "base/vectorize.h"
+#include "bit_packing.h"
 
-enum { COLUMN_CONSTANT, COLUMN_WORDS, COLUMN_PLANES, COLUMN_DELTAS, COLUMN_RAMPS };
+enum { COLUMN_CONSTANT, COLUMN_WORDS, COLUMN_PLANES, COLUMN_DELTAS, COLUMN_RAMPS, COLUMN_PACKED };
 enum { PLANE_CONSTANT, PLANE_POOLED, PLANE_RAW, PLANE_ZSTD };
 
 enum {
@@ -22,6 +23,9 @@ enum {
     PLANE_SAMPLE_BYTES = SAMPLE_BURSTS * PLANE_BURST_BYTES,
     TRIAL_USES = 8,
     TRIAL_DRIFT_SIXTEENTHS = 3,
+    PACKED_MIN_WORDS = 4096,
+    PACKED_TRIAL_USES = 32,
+    PACKED_MOST_EXTRA_SIXTEENTHS = 24,
     RAW_START_BYTES = 8
 };
 
@@ -180,14 +184,74 @@ static bool is_constant(const uint32_t *words, size_t count) {
     return !memcmp(words, words + 1, (count - 1) * sizeof *words);
 }
 
+void codec_put_constant(codec_encoder *encoder, uint32_t word) {
+    wlog_put_number(&encoder->pool, COLUMN_CONSTANT);
+    warplog_append(&encoder->pool, &word, sizeof word);
+}
+
+// Where the encoder's output ends.
+typedef struct codec_mark {
+    size_t pool, frames;
+} codec_mark;
+
+static codec_mark mark_of(const codec_encoder *encoder) {
+    return (codec_mark){encoder->pool.length, encoder->frames.length};
+}
+
+// Of a bit, for each of the words that have been written since.
+static size_t sixteenths_since(const codec_encoder *encoder, codec_mark start, size_t count) {
+    return 128 * (encoder->pool.length - start.pool + encoder->frames.length - start.frames) /
+           count;
+}
+
+static void go_back(codec_encoder *encoder, codec_mark to) {
+    encoder->pool.length = to.pool;
+    encoder->frames.length = to.frames;
+}
+
+// It writes nothing if a word would take more than `most_sixteenths`.
+static bool put_packed(codec_encoder *encoder, const uint32_t *words, size_t count,
+                       size_t most_sixteenths) {
+    codec_mark start = mark_of(encoder);
+    wlog_put_number(&encoder->pool, COLUMN_PACKED);
+    packed_put(&encoder->pool, &encoder->frames, words, count);
+    if (sixteenths_since(encoder, start, count) <= most_sixteenths) return true;
+    go_back(encoder, start);
+    return false;
+}
+
+// The column has just been written as planes, from `start` on. The next ones are packed if that
+// takes at most twice the room, and a bit and a half more for a word.
+static void try_packing(codec_encoder *encoder, const uint32_t *words, size_t count,
+                        codec_mark start, simple_trials *trials) {
+    size_t most = sixteenths_since(encoder, start, count);
+    most += most < PACKED_MOST_EXTRA_SIXTEENTHS ? most : PACKED_MOST_EXTRA_SIXTEENTHS;
+    codec_mark end = mark_of(encoder);
+    trials->packed_sixteenths = put_packed(encoder, words, count, most) ? (uint16_t)most : 0;
+    trials->uses_left = PACKED_TRIAL_USES;
+    go_back(encoder, end);
+}
+
 static void put_simple_column(codec_encoder *encoder, const uint32_t *words, size_t count,
-                              plane_trial trials[4]) {
-    bool constant = is_constant(words, count);
-    if (constant || count < SPLIT_MIN_WORDS) {
-        wlog_put_number(&encoder->pool, constant ? COLUMN_CONSTANT : COLUMN_WORDS);
-        warplog_append(&encoder->pool, words, (constant ? 1 : count) * sizeof *words);
+                              simple_trials *trials) {
+    if (is_constant(words, count)) {
+        codec_put_constant(encoder, words[0]);
         return;
     }
+    if (count < SPLIT_MIN_WORDS) {
+        wlog_put_number(&encoder->pool, COLUMN_WORDS);
+        warplog_append(&encoder->pool, words, count * sizeof *words);
+        return;
+    }
+    bool may_pack = encoder->may_pack && count >= PACKED_MIN_WORDS;
+    if (may_pack && trials->uses_left) {
+        trials->uses_left -= 1;
+        if (trials->packed_sixteenths) {
+            if (put_packed(encoder, words, count, trials->packed_sixteenths)) return;
+            trials->uses_left = 0;
+        }
+    }
+    codec_mark start = mark_of(encoder);
     text_clear(&encoder->planes);
     unsigned char *planes = text_room(&encoder->planes, count * sizeof *words);
     if (!planes) {
@@ -201,7 +265,11 @@ static void put_simple_column(codec_encoder *encoder, const uint32_t *words, siz
     wlog_put_number(&encoder->pool, deltas ? COLUMN_DELTAS : COLUMN_PLANES);
     if (deltas) warplog_append(&encoder->pool, &base, sizeof base);
     for (size_t i = 0; i < 4; ++i)
-        put_plane(encoder, planes + i * count, count, !(varying >> 8 * i & 255), &trials[i]);
+        put_plane(encoder, planes + i * count, count, !(varying >> 8 * i & 255),
+                  &trials->planes[i]);
+    if (may_pack && trials->is_used && !trials->uses_left)
+        try_packing(encoder, words, count, start, trials);
+    trials->is_used = true;
 }
 
 // Whether most of a sample's words differ from the one before by one `step`, as a thread's index
@@ -251,8 +319,8 @@ static bool put_ramps(codec_encoder *encoder, const uint32_t *words, size_t coun
     wlog_put_number(&encoder->pool, COLUMN_RAMPS);
     warplog_append(&encoder->pool, &step, sizeof step);
     wlog_put_number(&encoder->pool, ramps);
-    put_simple_column(encoder, starts, ramps, trials->ramp_starts);
-    put_simple_column(encoder, lengths, ramps, trials->ramp_lengths);
+    put_simple_column(encoder, starts, ramps, &trials->ramp_starts);
+    put_simple_column(encoder, lengths, ramps, &trials->ramp_lengths);
     return true;
 }
 
@@ -262,7 +330,7 @@ void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t coun
     if (count >= RAMPS_MIN_WORDS && !is_constant(words, count) && find_step(words, count, &step) &&
         put_ramps(encoder, words, count, step, trials))
         return;
-    if (count) put_simple_column(encoder, words, count, trials->words);
+    if (count) put_simple_column(encoder, words, count, &trials->words);
 }
 
 void codec_decoder_free(codec_decoder *decoder) {
@@ -317,6 +385,8 @@ static void add_up(uint32_t *words, size_t count, uint32_t base) {
 
 static bool get_simple_column(codec_decoder *decoder, uint64_t form, uint32_t *words,
                               size_t count) {
+    if (form == COLUMN_RAMPS) return false;
+    if (form == COLUMN_PACKED) return packed_get(&decoder->pool, &decoder->frames, words, count);
     if (form == COLUMN_WORDS) {
         const unsigned char *stored = wlog_get(&decoder->pool, count * sizeof *words);
         if (stored && words) memcpy(words, stored, count * sizeof *words);
@@ -373,16 +443,26 @@ static bool get_ramps(codec_decoder *decoder, uint32_t *words, size_t count) {
     decoder->out_of_memory |= decoder->ramps.failed;
     if (words && !starts) return false;
     for (size_t i = 0; i < 2; ++i) {
-        uint64_t form = wlog_get_number(&decoder->pool, COLUMN_DELTAS);
+        uint64_t form = wlog_get_number(&decoder->pool, COLUMN_PACKED);
         if (!get_simple_column(decoder, form, starts ? starts + i * ramps : NULL, ramps))
             return false;
     }
     return !words || draw_ramps(words, count, starts, starts + ramps, ramps, step);
 }
 
+bool codec_get_constant(codec_decoder *decoder, uint32_t *word) {
+    wlog_input pool = decoder->pool;
+    if (wlog_get_number(&pool, COLUMN_CONSTANT)) return false;
+    const unsigned char *stored = wlog_get(&pool, sizeof *word);
+    if (!stored) return false;
+    memcpy(word, stored, sizeof *word);
+    decoder->pool = pool;
+    return true;
+}
+
 bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count) {
     if (!count) return true;
-    uint64_t form = wlog_get_number(&decoder->pool, COLUMN_RAMPS);
+    uint64_t form = wlog_get_number(&decoder->pool, COLUMN_PACKED);
     return form == COLUMN_RAMPS ? get_ramps(decoder, words, count)
                                 : get_simple_column(decoder, form, words, count);
 }

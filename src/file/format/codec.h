@@ -10,6 +10,7 @@ typedef struct codec_encoder {
     ZSTD_CCtx *entropy;  // only gives frequent bytes short codes
     warplog_text pool, frames;
     warplog_text planes, ramps; // scratch
+    bool may_pack;              // gives up a little room for speed
 } codec_encoder;
 
 bool codec_encoder_start(codec_encoder *encoder);
@@ -23,9 +24,20 @@ typedef struct plane_trial {
     bool repeats;
 } plane_trial;
 
+// The same for a column's packed form.
+typedef struct simple_trials {
+    plane_trial planes[4];
+    uint16_t packed_sixteenths; // of a bit: the most that a packed word may take; 0 not to pack
+    uint8_t uses_left;
+    bool is_used; // so it may be used again, and a trial can pay
+} simple_trials;
+
 typedef struct column_trials {
-    plane_trial words[4], ramp_starts[4], ramp_lengths[4];
+    simple_trials words, ramp_starts, ramp_lengths;
 } column_trials;
+
+// Any number of that word, but none.
+void codec_put_constant(codec_encoder *encoder, uint32_t word);
 
 // These write nothing for a count of 0. A failure shows in `pool` or `frames`.
 void codec_put_column(codec_encoder *encoder, const uint32_t *words, size_t count,
@@ -40,6 +52,9 @@ typedef struct codec_decoder {
 } codec_decoder;
 
 void codec_decoder_free(codec_decoder *decoder);
+
+// Takes a column that is not empty if it is constant, and otherwise nothing.
+bool codec_get_constant(codec_decoder *decoder, uint32_t *word);
 
 // These skip what they are given no place for, and return false for unsound input.
 bool codec_get_column(codec_decoder *decoder, uint32_t *words, size_t count);

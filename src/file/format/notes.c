@@ -184,8 +184,10 @@ bool notes_read(chunk_decoder *decoder, bool marks, note_taker *take, void *cont
         const chunk_part *part = &decoder->parts.items[i];
         int kind = part->site->note_kind;
         if (!kind || note_is_mark(kind) != marks) continue;
-        warplog_batch *batch = chunk_get_groups(decoder, part, 0);
-        if (!batch || !chunk_get_fields(decoder, part, batch, UINT64_MAX)) return false;
+        decoded_part *decoded = chunk_get_groups(decoder, part, 0);
+        if (!decoded || !chunk_expand_groups(decoder, decoded)) return false;
+        warplog_batch *batch = &decoded->batch;
+        if (!chunk_get_fields(decoder, part, batch, UINT64_MAX)) return false;
         for (uint32_t j = 0; j < batch->group_count; ++j)
             places[count++] = (note_place){&batch->groups[j], kind};
     }

@@ -33,12 +33,18 @@ static size_t value_bytes(const warplog_batch *batch, const row_span *spans, siz
 
 size_t batch_bytes(const warplog_batch *batch) {
     enum { ROUNDING_BYTES = 32 }; // by an arena, of the head and of the values
-    return head_bytes(batch) + ROUNDING_BYTES + batch->group_count * BATCH_GROUP_BYTES +
+    return head_bytes(batch) + ROUNDING_BYTES +
            value_bytes(batch, &(row_span){0, batch->rows}, 1, batch->rows);
 }
 
 static inline void copy_spans(char *to, const char *from, const batch_draft *draft, size_t bytes) {
-    for (const row_span *span = draft->spans, *end = span + draft->span_count; span < end; ++span) {
+    const uint32_t *picks = draft->picks;
+    size_t picked = picks ? draft->copy->rows : 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < picked; ++i) memcpy(to + i * bytes, from + picks[i] * bytes, bytes);
+    const row_span *spans = draft->spans;
+    for (size_t i = 0, count = draft->span_count; i < count; ++i) {
+        const row_span *span = &spans[i];
         if (span->rows == 1) {
             memcpy(to, from + span->first * bytes, bytes);
             to += bytes;
@@ -97,7 +103,7 @@ static batch_draft draft_of(warplog_batch *copy, const warplog_batch *source, wa
         memcpy(copy + 1, source->columns, source->site->field_count * sizeof(warplog_column));
     copy->groups = groups;
     copy->group_count = copy->rows = 0;
-    return (batch_draft){copy, groups, spans, 0};
+    return (batch_draft){copy, groups, spans, 0, NULL};
 }
 
 bool batch_begin(batch_draft *draft, arena *memory, const warplog_batch *source,
@@ -107,11 +113,33 @@ bool batch_begin(batch_draft *draft, arena *memory, const warplog_batch *source,
     return copy;
 }
 
+bool batch_pick_rows(batch_draft *draft, const uint32_t *rows, size_t count) {
+    for (uint32_t i = 0; i < draft->copy->site->field_count; ++i)
+        if (draft->copy->columns[i].starts) return false;
+    draft->picks = rows;
+    draft->copy->rows = (uint32_t)count;
+    return true;
+}
+
 bool batch_finish(const batch_draft *draft, arena *memory) {
     char *room = arena_allocate(
         memory, value_bytes(draft->copy, draft->spans, draft->span_count, draft->copy->rows));
     if (room) copy_values(draft, room);
     return room;
+}
+
+// Adds a group, before its rows.
+static inline void place_group(batch_draft *draft, const warplog_group *group) {
+    warplog_batch *copy = draft->copy;
+    warplog_group *added = &draft->groups[copy->group_count++];
+    *added = *group;
+    added->batch = copy;
+    added->first_row = copy->rows;
+}
+
+static inline void add_group(batch_draft *draft, const warplog_group *group) {
+    place_group(draft, group);
+    batch_add_rows(draft, group->first_row, group->rows);
 }
 
 // Writing a span for each row and then stepping on, or not, has no branch to mispredict. It needs
@@ -131,6 +159,7 @@ static void add_kept_rows(batch_draft *draft, const warplog_group *group, const 
     kept.rows = (uint16_t)(next - first);
     place_group(draft, &kept);
     draft->span_count += kept.rows;
+    draft->copy->rows += kept.rows;
 }
 
 warplog_batch *batch_copy_kept(chunk_decoder *decoder, const warplog_batch *batch,
@@ -146,7 +175,7 @@ warplog_batch *batch_copy_kept(chunk_decoder *decoder, const warplog_batch *batc
         const uint8_t *own = keep + group->first_row;
         if (group->rows == sizeof none && !memcmp(own, none, sizeof none)) continue;
         if (group->rows > 1 && !memchr(own, 0, group->rows))
-            batch_add_group(&draft, group);
+            add_group(&draft, group);
         else
             add_kept_rows(&draft, group, keep);
     }
@@ -160,7 +189,7 @@ warplog_group *group_copy(const warplog_group *group) {
     warplog_group *copy = malloc(values_offset + value_bytes(source, &span, 1, span.rows));
     if (!copy) return NULL;
     batch_draft draft = draft_of((warplog_batch *)(copy + 1), source, copy, &span);
-    batch_add_group(&draft, group);
+    add_group(&draft, group);
     copy_values(&draft, (char *)copy + values_offset);
     return copy;
 }

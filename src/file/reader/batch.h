@@ -16,6 +16,7 @@ typedef struct batch_draft {
     warplog_group *groups;
     row_span *spans; // where the copy's rows come from
     uint32_t span_count;
+    const uint32_t *picks; // in place of spans, or NULL
 } batch_draft;
 
 // Starts a copy with no rows. `groups` and `spans` have room for all that will be added. False
@@ -23,26 +24,19 @@ typedef struct batch_draft {
 bool batch_begin(batch_draft *draft, arena *memory, const warplog_batch *source,
                  warplog_group *groups, row_span *spans);
 
-// Adds a group, whose spans the caller adds.
-static inline void place_group(batch_draft *draft, const warplog_group *group) {
-    warplog_batch *copy = draft->copy;
-    warplog_group *added = &draft->groups[copy->group_count++];
-    *added = *group;
-    added->batch = copy;
-    added->first_row = copy->rows;
-    copy->rows += group->rows;
-}
-
-// Adds all rows of one of the source's groups, as at most one span.
-static inline void batch_add_group(batch_draft *draft, const warplog_group *group) {
-    place_group(draft, group);
+// Adds consecutive rows of the source, as at most one span. The caller sees to their group.
+static inline void batch_add_rows(batch_draft *draft, uint32_t first, uint32_t rows) {
+    draft->copy->rows += rows;
     // Single rows are copied faster one by one than in short spans of any length.
     row_span *next = draft->spans + draft->span_count;
-    if (group->rows > 1 && draft->span_count && next[-1].first + next[-1].rows == group->first_row)
-        next[-1].rows += group->rows;
+    if (rows > 1 && draft->span_count && next[-1].first + next[-1].rows == first)
+        next[-1].rows += rows;
     else
-        draft->spans[draft->span_count++] = (row_span){group->first_row, group->rows};
+        draft->spans[draft->span_count++] = (row_span){first, rows};
 }
+
+// Makes these the copy's only rows, unless it has a field whose values differ in size.
+bool batch_pick_rows(batch_draft *draft, const uint32_t *rows, size_t count);
 
 // Copies the values of the rows that were added. False without memory.
 bool batch_finish(const batch_draft *draft, arena *memory);
@@ -51,7 +45,7 @@ bool batch_finish(const batch_draft *draft, arena *memory);
 warplog_batch *batch_copy_kept(chunk_decoder *decoder, const warplog_batch *batch,
                                const uint8_t *keep, uint32_t kept);
 
-// About what a copy of all rows takes.
+// About what a copy of all rows takes, without their groups.
 size_t batch_bytes(const warplog_batch *batch);
 
 #endif

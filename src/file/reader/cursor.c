@@ -105,6 +105,7 @@ warplog_status warplog_cursor_open(warplog_reader *reader, const warplog_query *
     *cursor = NULL;
     if (!opened) return no_memory();
     warplog_status status = selection_start(&opened->selection, reader, query);
+    opened->selection.keeps_columns = true;
     opened->merge = merge_create(&opened->selection);
     if (!opened->merge || !ARRAY_LENGTHEN(&opened->positions, reader->file_count))
         status = no_memory();
@@ -144,9 +145,9 @@ static const warplog_group *trim(warplog_cursor *cursor, const warplog_group *gr
     return trimmed;
 }
 
-static bool merge_ahead(warplog_cursor *cursor, size_t rows) {
+static bool merge_ahead(warplog_cursor *cursor, size_t rows, size_t most_groups) {
     warplog_reader *reader = cursor->selection.reader;
-    size_t room = rows < AHEAD_MAX_GROUPS ? rows : AHEAD_MAX_GROUPS;
+    size_t room = rows < most_groups ? rows : most_groups;
     cursor->next = cursor->count = 0;
     if (!array_reserve(&cursor->ahead, &cursor->room, room, sizeof *cursor->ahead))
         cursor->status = no_memory();
@@ -173,7 +174,8 @@ bool warplog_cursor_next(warplog_cursor *cursor, warplog_record *record) {
     uint32_t lanes = cursor->lanes_left, row = cursor->row + 1;
     const warplog_group *group = cursor->group;
     if (!lanes) {
-        if (cursor->next == cursor->count && !merge_ahead(cursor, AHEAD_ROWS)) return false;
+        if (cursor->next == cursor->count && !merge_ahead(cursor, AHEAD_ROWS, AHEAD_ROWS))
+            return false;
         if (cursor->next + FETCH_AHEAD < cursor->count)
             prefetch_group(cursor->ahead[cursor->next + FETCH_AHEAD]);
         cursor->group = group = cursor->ahead[cursor->next++];
@@ -186,19 +188,25 @@ bool warplog_cursor_next(warplog_cursor *cursor, warplog_record *record) {
     return true;
 }
 
-size_t warplog_cursor_next_groups(warplog_cursor *cursor, size_t rows,
-                                  const warplog_group *const **groups) {
+size_t cursor_next_groups(warplog_cursor *cursor, size_t rows, size_t most_groups,
+                          const warplog_group *const **groups) {
     *groups = NULL;
     if (cursor->lanes_left) {
         cursor->ahead[--cursor->next] =
             trim(cursor, cursor->group, (uint32_t)__builtin_popcount(cursor->lanes_left));
         cursor->lanes_left = 0;
     }
-    if (cursor->next == cursor->count && !merge_ahead(cursor, rows ? rows : 1)) return 0;
+    if (cursor->next == cursor->count && !merge_ahead(cursor, rows ? rows : 1, most_groups))
+        return 0;
     size_t count = cursor->count - cursor->next;
     *groups = cursor->ahead + cursor->next;
     cursor->next = cursor->count;
     return count;
+}
+
+size_t warplog_cursor_next_groups(warplog_cursor *cursor, size_t rows,
+                                  const warplog_group *const **groups) {
+    return cursor_next_groups(cursor, rows, AHEAD_MAX_GROUPS, groups);
 }
 
 bool warplog_cursor_ended(const warplog_cursor *cursor) {

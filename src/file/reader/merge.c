@@ -3,16 +3,18 @@
 
 #include <stdlib.h>
 
+#include "base/prefetch.h"
 #include "base/threads.h"
 
 enum {
     SHARED_BYTES = 96 << 20, // what overlapping chunks share
     LOAD_MAX_BYTES = 24 << 20,
+    LOAD_WEIGHT_A_THREAD = 3 << 19,
     RETIRED_MAX_BYTES = 16 << 20,
     HELD_MAX_BYTES = 208 << 20, // for chunks that cannot be cut into short enough runs
     LOAD_MAX_CHUNKS = 512,
     MAX_THREADS = 16,
-    PREFETCH_GROUPS = 32
+    PREFETCH_STRETCHES = 8
 };
 
 typedef struct heap_item {
@@ -31,6 +33,9 @@ struct group_merge {
     warplog_status status;
     sorted_run *retired; // yielded, and so needed until the next call
     size_t retired_bytes;
+    run_slice *used_slices, *spare_slices; // the first are needed until the next call
+    size_t used_slice_bytes;
+    thread_pool pool;
     run_loader loaders[MAX_THREADS];
     size_t load_chunks, load_end, load_end_bytes;
 
@@ -50,7 +55,26 @@ static int64_t entry_time(const selected_chunk *chunk, int64_t flip) {
            flip;
 }
 
+static void retire_slice(group_merge *merge, run_part *part) {
+    if (!part->slice) return;
+    part->slice->next = merge->used_slices;
+    merge->used_slices = part->slice;
+    merge->used_slice_bytes += SLICE_BYTES;
+    part->slice = NULL;
+}
+
+static bool expand(group_merge *merge, run_part *part) {
+    run_slice *slice = merge->spare_slices;
+    if (slice) merge->spare_slices = slice->next;
+    if (!slice) slice = aligned_alloc(CACHE_LINE_BYTES, SLICE_BYTES);
+    if (!slice) return false;
+    retire_slice(merge, part);
+    run_part_expand(part, slice);
+    return true;
+}
+
 static void retire(group_merge *merge, sorted_run *run) {
+    for (size_t i = 0; i < run->part_count; ++i) retire_slice(merge, &run->parts[i]);
     run->retired_before = merge->retired;
     merge->retired = run;
     merge->retired_bytes += run->arena.held_bytes;
@@ -78,6 +102,11 @@ static void release_retired(group_merge *merge) {
         merge->retired = run->retired_before;
         run->retired_before = merge->spares;
     }
+    for (run_slice *slice; (slice = merge->used_slices); merge->spare_slices = slice) {
+        merge->used_slices = slice->next;
+        slice->next = merge->spare_slices;
+    }
+    merge->used_slice_bytes = 0;
     merge->spare_bytes += merge->retired_bytes;
     merge->held_bytes -= merge->retired_bytes;
     merge->retired_bytes = 0;
@@ -107,7 +136,7 @@ static inline void replace_top(group_merge *merge, heap_item item) {
 
 static heap_item item_of(const group_merge *merge, sorted_run *run) {
     uint64_t tie = (uint64_t)run->request.chunk->file->shown.index << (64 - CHUNK_ORDER_BITS) |
-                   run->groups->order >> CHUNK_ORDER_BITS;
+                   (run->last.order ^ (uint64_t)merge->flip) >> CHUNK_ORDER_BITS;
     return (heap_item){run->next->time_ns, tie ^ (uint64_t)merge->flip, run};
 }
 
@@ -183,19 +212,24 @@ static warplog_status load_chunks(group_merge *merge) {
     size_t count = merge->load_chunks < left ? merge->load_chunks : left;
     if (threads > 1 && merge->load_chunks < LOAD_MAX_CHUNKS) merge->load_chunks *= 2;
     if (threads > MAX_THREADS) threads = MAX_THREADS;
+    // Large chunks go one to a thread, since what is loaded far ahead leaves the cache.
+    const uint64_t *weights = merge->weight_before + merge->next_chunk;
+    while (count > threads && count > 1 &&
+           weights[count] - weights[0] > threads * LOAD_WEIGHT_A_THREAD)
+        count -= 1;
     merge->load_end = merge->next_chunk + count;
     merge->load_end_bytes = merge->held_bytes + LOAD_MAX_BYTES;
     if (!array_reserve(&merge->heap, &merge->heap_room, merge->heap_count + count,
                        sizeof(heap_item)))
         return no_memory();
-    return threads_run(threads < count ? threads : count, enter_chunks, merge);
+    return thread_pool_run(&merge->pool, threads < count ? threads : count, enter_chunks, merge);
 }
 
 // The top run has yielded its last group.
 static warplog_status leave_run(group_merge *merge) {
     sorted_run *run = merge->heap[0].run, *next = NULL;
     run_request request = run->request;
-    request.first = key_of_group(&run->groups[run->end[-1].number], merge->flip);
+    request.first = run->last;
     request.after_first = true;
     retire(merge, run);
     warplog_status status =
@@ -212,12 +246,42 @@ static int64_t horizon_of(const group_merge *merge) {
                : INT64_MAX;
 }
 
+// Where merge_next puts its groups.
+typedef struct yield {
+    const warplog_group **next, **end;
+    ptrdiff_t rows_left;
+} yield;
+
+// Yields as much of a stretch as is wanted and has been made, and says whether that was all.
+static inline bool yield_stretch(yield *to, stretch *from, run_part *part) {
+    ptrdiff_t groups = from->groups, rows = from->rows;
+    const warplog_group *first = part->next;
+    if (groups > part->end - first || groups > to->end - to->next || rows > to->rows_left) {
+        for (groups = rows = 0; groups < from->groups && groups < part->end - first &&
+                                groups < to->end - to->next && rows < to->rows_left;)
+            rows += first[groups++].rows;
+    }
+    // Writing too many of a short stretch spares a branch that is hard to predict.
+    enum { AT_ONCE = 12 };
+    ptrdiff_t written = groups > 1 && to->end - to->next >= AT_ONCE ? AT_ONCE : 0;
+    for (ptrdiff_t i = 0; i < written; ++i)
+        to->next[i] = (const warplog_group *)((uintptr_t)first + (size_t)i * sizeof *first);
+    for (ptrdiff_t i = written; i < groups; ++i) to->next[i] = first + i;
+    to->next += groups;
+    to->rows_left -= rows;
+    part->next += groups;
+    if (groups == from->groups) return true;
+    from->groups -= (uint32_t)groups;
+    from->rows -= (uint32_t)rows;
+    return false;
+}
+
 size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room, size_t rows) {
     release_retired(merge);
-    size_t count = 0, taken_rows = 0;
+    yield to = {groups, groups + room, rows < PTRDIFF_MAX ? (ptrdiff_t)rows : PTRDIFF_MAX};
     int64_t horizon_ns = horizon_of(merge);
-    while (!merge->status && count < room && taken_rows < rows &&
-           merge->retired_bytes < RETIRED_MAX_BYTES) {
+    while (!merge->status && to.next < to.end && to.rows_left > 0 &&
+           merge->retired_bytes + merge->used_slice_bytes < RETIRED_MAX_BYTES) {
         if (!merge->heap_count || horizon_ns <= merge->heap[0].time_ns) {
             if (merge->next_chunk == merge->chunks->count) break;
             merge->status = load_chunks(merge);
@@ -225,23 +289,24 @@ size_t merge_next(group_merge *merge, const warplog_group **groups, size_t room,
             continue;
         }
         heap_item top = merge->heap[0];
-        const timed_group *next = top.run->next, *end = top.run->end;
-        const warplog_group *own = top.run->groups;
-        // Many runs are read by turns, which is more than the hardware's prefetcher follows.
-        __builtin_prefetch(end - next > PREFETCH_GROUPS ? next + PREFETCH_GROUPS : next);
-        do {
-            groups[count++] = own + next->number;
-            taken_rows += next->rows;
-        } while (++next < end && next->time_ns == top.time_ns && count < room && taken_rows < rows);
-        top.run->next = next;
-        if (next == end) {
-            merge->status = leave_run(merge);
-            continue;
+        stretch *next = top.run->next;
+        run_part *part = &top.run->parts[next->part];
+        if (part->next == part->end && !expand(merge, part)) {
+            merge->status = no_memory();
+            break;
         }
-        top.time_ns = next->time_ns;
-        replace_top(merge, top);
+        // Many runs are read by turns, which is more than the hardware's prefetcher follows.
+        prefetch_element(next, sizeof *next, PREFETCH_STRETCHES);
+        if (!yield_stretch(&to, next, part)) continue;
+        top.run->next = ++next;
+        if (next == top.run->end) {
+            merge->status = leave_run(merge);
+        } else if (next->time_ns != top.time_ns) {
+            top.time_ns = next->time_ns;
+            replace_top(merge, top);
+        }
     }
-    return count;
+    return (size_t)(to.next - groups);
 }
 
 warplog_status merge_status(const group_merge *merge) {
@@ -291,6 +356,9 @@ void merge_destroy(group_merge *merge) {
     if (!merge) return;
     empty_heap(merge);
     trim_spares(merge, 0);
+    for (run_slice *slice; (slice = merge->spare_slices); free(slice))
+        merge->spare_slices = slice->next;
+    thread_pool_end(&merge->pool);
     for (size_t i = 0; i < MAX_THREADS; ++i) run_loader_free(&merge->loaders[i]);
     pthread_mutex_destroy(&merge->lock);
     free(merge->weight_before);

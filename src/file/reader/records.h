@@ -44,7 +44,7 @@ static inline void prefetch_group(const warplog_group *group) {
 // gcc takes a function that only prefetches to do nothing, and drops calls that it has not inlined.
 __attribute__((always_inline)) static inline void
 prefetch_records(const warplog_group *const *groups, size_t at, size_t count) {
-    enum { GROUPS_AHEAD = 4, MOST_COLUMNS = 8 };
+    enum { GROUPS_AHEAD = 8, MOST_COLUMNS = 8 };
     if (at + 2 * GROUPS_AHEAD >= count) return;
     prefetch_group(groups[at + 2 * GROUPS_AHEAD]);
     const warplog_group *group = groups[at + GROUPS_AHEAD];
@@ -52,8 +52,11 @@ prefetch_records(const warplog_group *const *groups, size_t at, size_t count) {
         const warplog_column *column = &group->batch->columns[i];
         if (!column->data || column->field->rank) continue;
         const char *data = (const char *)column->data + group->first_row * column->step_bytes;
-        for (size_t line = 0; line < 3 && line * 64 < group->rows * column->step_bytes; ++line)
-            __builtin_prefetch(data + line * 64);
+        size_t bytes = group->rows * column->step_bytes;
+        __builtin_prefetch(data);
+        if (bytes > 64) __builtin_prefetch(data + 64);
+        if (bytes > 128) __builtin_prefetch(data + 128);
+        __builtin_prefetch(data + bytes - 1);
     }
 }
 
@@ -78,6 +81,11 @@ static inline warplog_group narrow_group(const warplog_group *group, uint32_t la
     part.rows = (uint16_t)__builtin_popcount(lanes);
     return part;
 }
+
+// As warplog_cursor_next_groups, for at most about `most_groups`. Many groups of one row are made
+// just for the call, so a caller that takes few at a time finds them in the cache.
+size_t cursor_next_groups(warplog_cursor *cursor, size_t rows, size_t most_groups,
+                          const warplog_group *const **groups);
 
 // As warplog_group_scopes and warplog_group_scope_is_unknown at once.
 size_t group_scopes(const warplog_group *group, const warplog_scope *scopes[WARPLOG_MAX_SCOPES],

@@ -145,17 +145,36 @@ static bool takes_part(const log_selection *selection, const chunk_part *part, i
            (part->device != WARPLOG_HOST || (!query->block.set && !query->launch.set));
 }
 
+// NULL without memory.
+static const warplog_batch *copy_kept(const log_selection *selection, chunk_decoder *decoder,
+                                      decoded_part *part, const uint8_t *keep, uint32_t kept) {
+    const warplog_batch *copy = batch_copy_kept(decoder, &part->batch, keep, kept);
+    if (!copy || !selection->keeps_columns) return copy;
+    uint32_t *words = chunk_allocate(decoder, sizeof *words * GROUP_COLUMNS * copy->group_count);
+    if (!words) return NULL;
+    group_columns_refill(&part->groups, copy->groups, copy->group_count, words);
+    part->batch = *copy;
+    return &part->batch;
+}
+
 // Sets `*matching` to the part's matching records, or NULL. It returns as the decoder's functions.
 static bool read_part(const log_selection *selection, const log_file *file, const chunk_part *part,
                       chunk_decoder *decoder, unsigned worker, const warplog_batch **matching) {
     const warplog_query *query = &selection->query;
     const warplog_site_plan *plan = &selection->plans.items[part->site->number];
     *matching = NULL;
-    warplog_batch *batch = chunk_get_groups(decoder, part, file->shown.opened_ns);
-    if (!batch) return false;
+    int64_t opened_ns = file->shown.opened_ns;
+    decoded_part *decoded = chunk_get_groups(decoder, part, opened_ns);
+    if (!decoded) return false;
+    warplog_batch *batch = &decoded->batch;
     batch->file = &file->shown;
     bool by_group = query->block.set || query->thread.set || query->launch.set ||
-                    query->time_ns.set || query->scope_count || query->kernels;
+                    !in_range(query->time_ns, part->first_ns + opened_ns) ||
+                    !in_range(query->time_ns, part->last_ns + opened_ns) || query->scope_count ||
+                    query->kernels;
+    if ((by_group || query->filter || !selection->keeps_columns) &&
+        !chunk_expand_groups(decoder, decoded))
+        return false;
     uint32_t kept = batch->rows;
     uint8_t *keep = NULL;
     if (by_group || query->filter) {
@@ -175,7 +194,7 @@ static bool read_part(const log_selection *selection, const log_file *file, cons
     }
     if (!kept) return true;
     if (!chunk_get_fields(decoder, part, batch, plan->fields)) return false;
-    *matching = kept == batch->rows ? batch : batch_copy_kept(decoder, batch, keep, kept);
+    *matching = kept == batch->rows ? batch : copy_kept(selection, decoder, decoded, keep, kept);
     if (!*matching) decoder->source.status = no_memory();
     return *matching != NULL;
 }

@@ -10,6 +10,7 @@ typedef struct log_selection {
     warplog_query query;
     ARRAY_OF(warplog_site_plan) plans; // by number in the site table
     uint64_t sites;                    // the site_bit of each that is wanted
+    bool keeps_columns;                // each batch is a decoded_part's, and may lack its groups
 } log_selection;
 
 // A chunk that may hold matching records.

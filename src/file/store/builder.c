@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/prefetch.h"
 #include "base/vectorize.h"
 #include "storage.h"
 
@@ -10,6 +11,16 @@ enum {
     WARP_LANES = 32,
     CACHE_LINE_WORDS = 16
 };
+
+// These words of a group are the same all through most parts, and writing them for each would cost
+// a lone record dearly.
+enum { STEADY_WORDS = 5 };
+static const int steady_columns[STEADY_WORDS] = {GROUP_TIME_HIGH, GROUP_LAUNCH_LOW,
+                                                 GROUP_LAUNCH_GRID_Y, GROUP_BLOCK_YZ, GROUP_GRID_X};
+
+typedef struct steady_words {
+    uint32_t words[STEADY_WORDS];
+} steady_words;
 
 // Columns of equal length, `room` words apart.
 typedef struct word_table {
@@ -24,6 +35,9 @@ typedef struct open_part {
     struct open_part *other_device;
     struct open_part *next_in_chunk;
     word_table groups, rows;
+    size_t lone_room;    // for records of one lane that need nothing but appending
+    steady_words steady; // of the first group
+    bool is_steady;      // all groups have those, and their columns are not filled in
     size_t spill_bytes;
     int spill_count;
     int64_t first_ns, last_ns;
@@ -113,6 +127,28 @@ static bool grow_table(store_builder *builder, word_table *table, size_t columns
     return true;
 }
 
+static inline steady_words steady_words_of(int64_t time_ns, const warplog_frame_header *frame) {
+    return (steady_words){{(uint32_t)((uint64_t)time_ns >> 32), frame->launch_low,
+                           frame->launch_grid_y, frame->block_yz, frame->grid_x}};
+}
+
+static inline bool ends_steadiness(const open_part *part, int64_t time_ns,
+                                   const warplog_frame_header *frame) {
+    const uint32_t *same = part->steady.words;
+    return part->is_steady && (((uint32_t)((uint64_t)time_ns >> 32) ^ same[0]) |
+                               (frame->launch_low ^ same[1]) | (frame->launch_grid_y ^ same[2]) |
+                               (frame->block_yz ^ same[3]) | (frame->grid_x ^ same[4]));
+}
+
+static void end_steadiness(open_part *part) {
+    for (size_t i = 0; i < STEADY_WORDS; ++i) {
+        uint32_t *words = part->groups.words + steady_columns[i] * part->groups.room;
+        for (size_t group = 0; group < part->groups.count; ++group)
+            words[group] = part->steady.words[i];
+    }
+    part->is_steady = false;
+}
+
 static inline void add_group(open_part *part, uint32_t order, int64_t time_ns,
                              const warplog_frame_header *frame) {
     size_t room = part->groups.room;
@@ -120,13 +156,10 @@ static inline void add_group(open_part *part, uint32_t order, int64_t time_ns,
     word[GROUP_ORDER * room] = order;
     word[GROUP_LANES * room] = frame->lanes;
     word[GROUP_TIME_LOW * room] = (uint32_t)time_ns;
-    word[GROUP_TIME_HIGH * room] = (uint32_t)((uint64_t)time_ns >> 32);
-    word[GROUP_LAUNCH_LOW * room] = frame->launch_low;
-    word[GROUP_LAUNCH_GRID_Y * room] = frame->launch_grid_y;
     word[GROUP_BLOCK_X * room] = frame->block_x;
-    word[GROUP_BLOCK_YZ * room] = frame->block_yz;
-    word[GROUP_GRID_X * room] = frame->grid_x;
     word[GROUP_SHAPE_WARP * room] = frame->shape_warp;
+    for (size_t i = 0; !part->is_steady && i < STEADY_WORDS; ++i)
+        word[steady_columns[i] * room] = steady_words_of(time_ns, frame).words[i];
     if (time_ns < part->first_ns) part->first_ns = time_ns;
     if (time_ns > part->last_ns) part->last_ns = time_ns;
 }
@@ -191,9 +224,15 @@ static inline bool add_spill(store_builder *builder, open_part *part, const uint
     return true;
 }
 
-VECTORIZED warplog_status store_builder_add(store_builder *builder, const described_site *site,
-                                            uint32_t site_id, int32_t device, int64_t time_ns,
-                                            const warplog_frame_header *frame) {
+static inline warplog_status end_frame(store_builder *builder, size_t value_words) {
+    builder->plain_bytes += sizeof(uint32_t) * (GROUP_COLUMNS + value_words);
+    return builder->plain_bytes < builder->to->chunk_bytes ? WARPLOG_OK
+                                                           : store_builder_flush(builder);
+}
+
+VECTORIZED static warplog_status add_any_frame(store_builder *builder, const described_site *site,
+                                               uint32_t site_id, int32_t device, int64_t time_ns,
+                                               const warplog_frame_header *frame) {
     size_t lanes = (size_t)__builtin_popcount(frame->lanes);
     open_part *part = find_part(builder, site, site_id, device);
     if (!part ||
@@ -206,19 +245,40 @@ VECTORIZED warplog_status store_builder_add(store_builder *builder, const descri
     if (time_ns < -TIME_MAX_NS) time_ns = -TIME_MAX_NS;
     if (!part->groups.count) {
         part->first_ns = part->last_ns = time_ns;
+        part->steady = steady_words_of(time_ns, frame);
+        part->is_steady = true;
         part->next_in_chunk = NULL;
         *(builder->first ? &builder->last->next_in_chunk : &builder->first) = part;
         builder->last = part;
         builder->plain_bytes += CHUNK_PART_BYTES + site->description_bytes;
     }
+    if (ends_steadiness(part, time_ns, frame)) end_steadiness(part);
     const uint32_t *columns = (const uint32_t *)(frame + 1);
     add_group(part, builder->order++, time_ns, frame);
     add_rows(part, columns, lanes);
     if (site->spilled && !add_spill(builder, part, columns, lanes))
         return store_fail(builder->to, no_memory());
-    builder->plain_bytes += sizeof *columns * (GROUP_COLUMNS + site->columns * lanes);
-    return builder->plain_bytes < builder->to->chunk_bytes ? WARPLOG_OK
-                                                           : store_builder_flush(builder);
+    size_t group_room = part->groups.room - part->groups.count,
+           row_room = part->rows.room - part->rows.count;
+    part->lone_room = site->spilled ? 0 : group_room < row_room ? group_room : row_room;
+    return end_frame(builder, site->columns * lanes);
+}
+
+// A lone record that only has to be appended takes a way with no calls, and so few instructions.
+warplog_status store_builder_add(store_builder *builder, const described_site *site,
+                                 uint32_t site_id, int32_t device, int64_t time_ns,
+                                 const warplog_frame_header *frame) {
+    open_part *part = site_id < builder->by_site.count ? builder->by_site.items[site_id] : NULL;
+    while (part && part->device != device) part = part->other_device;
+    if (frame->lanes & (frame->lanes - 1) || !part || !part->lone_room ||
+        (uint64_t)time_ns + TIME_MAX_NS > 2 * (uint64_t)TIME_MAX_NS ||
+        ends_steadiness(part, time_ns, frame))
+        return add_any_frame(builder, site, site_id, device, time_ns, frame);
+    part->lone_room -= 1;
+    prefetch_stream(frame); // the collector's frames lie end to end
+    add_group(part, builder->order++, time_ns, frame);
+    add_rows(part, (const uint32_t *)(frame + 1), 1);
+    return end_frame(builder, site->columns);
 }
 
 static void put_columns(codec_encoder *codec, const word_table *table, size_t first, size_t count) {
@@ -249,7 +309,14 @@ static chunk_part put_part(store_builder *builder, open_part *part) {
     codec_encoder *codec = &builder->codec;
     const described_site *site = part->site;
     size_t pool_start = codec->pool.length, frames_start = codec->frames.length;
-    put_columns(codec, &part->groups, 0, GROUP_COLUMNS);
+    // Full warps' records are bound by the writing of the file, and lone ones by their encoding.
+    codec->may_pack = part->rows.count < 4 * part->groups.count;
+    for (int column = 0, steady = 0; column < GROUP_COLUMNS; ++column) {
+        if (part->is_steady && steady < STEADY_WORDS && steady_columns[steady] == column)
+            codec_put_constant(codec, part->steady.words[steady++]);
+        else
+            put_columns(codec, &part->groups, (size_t)column, 1);
+    }
     warplog_text *spill = part->spills;
     for (uint32_t i = 0; i < site->site.field_count; ++i) {
         const warplog_field *field = &site->site.fields[i];
@@ -270,7 +337,7 @@ static chunk_part put_part(store_builder *builder, open_part *part) {
                           .last_ns = part->last_ns,
                           .pool_bytes = (uint32_t)(codec->pool.length - pool_start),
                           .frame_bytes = (uint32_t)(codec->frames.length - frames_start)};
-    part->groups.count = part->rows.count = part->spill_bytes = 0;
+    part->groups.count = part->rows.count = part->spill_bytes = part->lone_room = 0;
     return summary;
 }
 
