@@ -12,8 +12,10 @@ VECTORIZED bool group_columns_are_sound(const group_columns *of, size_t count, s
     const group_columns own = *of;
     uint32_t orders = 0, is_wrong = 0, sum = 0;
     for (size_t i = 0; i < count; ++i) orders |= group_word(&own, GROUP_ORDER, i);
-    for (size_t i = 0; i < count; ++i)
-        is_wrong |= (group_time(&own, i) < first_ns) | (group_time(&own, i) > last_ns);
+    for (size_t i = 0; i < count; ++i) {
+        int64_t time_ns = group_time(&own, i);
+        is_wrong |= (uint32_t)(time_ns < first_ns) | (uint32_t)(time_ns > last_ns);
+    }
     size_t distinct = own.words[GROUP_LANES] ? count : 1;
     for (size_t i = 0; i < distinct; ++i) {
         is_wrong |= !group_word(&own, GROUP_LANES, i);
