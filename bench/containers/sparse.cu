@@ -3,63 +3,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
-#include <vector>
+#include <future>
+#include <map>
 
 namespace {
-
-__global__ void count_rows(matrix_rule rule, int *lengths) {
-    int row = blockIdx.x * blockDim.x + threadIdx.x;
-    if (row <= rule.rows) lengths[row] = row < rule.rows ? rule.row_length(row) : 0;
-}
-
-// A warp a row. The diagonal dominates and varies widely, so that CG neither fails nor ends early,
-// even where the pattern is not symmetric.
-__global__ void fill_rows(matrix_rule rule, warplog_sparse_view a, int *row_indices) {
-    int row = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32, lane = threadIdx.x % 32;
-    if (row >= rule.rows) return;
-    const int *offsets = static_cast<int *>(a.offsets.data) + row;
-    int count = offsets[1] - offsets[0], next = 0;
-    auto put = [&](int k, int col) {
-        unsigned long long pair = (unsigned long long)min(row, col) << 32 | max(row, col);
-        double value =
-            row == col ? 1 + 1000 * uniform(pair) : (uniform(pair) - 0.5) / max(count, 81);
-        k += offsets[0];
-        row_indices[k] = row;
-        static_cast<int *>(a.columns.data)[k] = col;
-        if (a.values.type == WARPLOG_F64) static_cast<double *>(a.values.data)[k] = value;
-        if (a.values.type == WARPLOG_F32) static_cast<float *>(a.values.data)[k] = (float)value;
-    };
-    if (rule.kind <= BOX && lane == 0) rule.neighbours(row, [&](int col) { put(next++, col); });
-    for (int k = lane; rule.kind > BOX && k < count; k += 32)
-        put(k, rule.random_column(row, k, count));
-}
-
-struct matrix {
-    warplog_csr *csr = nullptr;
-    warplog_dense *row_indices = nullptr;
-
-    matrix(const matrix_rule &rule, warplog_element type) {
-        std::vector<int> offsets(rule.rows + 1);
-        warplog_view on_host = warplog_wrap_vector("offsets", offsets.data(), rule.rows + 1);
-        vector lengths("lengths", WARPLOG_I32, rule.rows + 1);
-        count_rows<<<rule.rows / 256 + 1, 256, 0, stream>>>(rule, lengths.as<int>());
-        MUST(warplog_copy(gpu, lengths.view, on_host));
-        std::exclusive_scan(offsets.begin(), offsets.end(), offsets.begin(), 0);
-        MUST(warplog_csr_create(gpu, "A", type, WARPLOG_I32, rule.rows, rule.cols, offsets.back(),
-                                &csr));
-        MUST(warplog_vector_create(gpu, "rows", WARPLOG_I32, offsets.back(), &row_indices));
-        MUST(warplog_copy(gpu, on_host, warplog_csr_offsets(csr)));
-        fill_rows<<<rule.rows / 8 + 1, 256, 0, stream>>>(
-            rule, warplog_csr_view(csr), static_cast<int *>(warplog_dense_view(row_indices).data));
-        MUST(warplog_synchronize(gpu));
-    }
-    matrix(const matrix &) = delete;
-    ~matrix() {
-        warplog_csr_destroy(csr);
-        warplog_dense_destroy(row_indices);
-    }
-};
 
 double wall_us(const std::function<void()> &call) {
     MUST(warplog_synchronize(gpu));
@@ -70,10 +17,10 @@ double wall_us(const std::function<void()> &call) {
         .count();
 }
 
-// y = A x by cuSPARSE, preprocessed, with the faster of its two algorithms.
+// y = A x by cuSPARSE, preprocessed, with the faster of its two algorithms and launch modes.
 class vendor_product {
   public:
-    double us = INFINITY;
+    best_time time = {INFINITY, CALLED};
 
     vendor_product(warplog_csr *a, bool transposed, warplog_view x, warplog_view y)
         : stored(warplog_csr_view(a)), type(cuda_type(y.type)),
@@ -82,10 +29,12 @@ class vendor_product {
         MUST(cusparseCreateDnVec(&out, y.rows, y.data, type));
         cusparseSpMVAlg_t best = CUSPARSE_SPMV_CSR_ALG1;
         for (cusparseSpMVAlg_t candidate : {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2}) {
-            if (transposed && candidate != best) break;
             prepare(candidate);
-            double time = time_us([this] { run(); });
-            if (time < us) us = time, best = candidate;
+            best_time own = time_best_us([this] { run(); });
+            if (own.us < time.us) {
+                time = own;
+                best = candidate;
+            }
         }
         prepare(best);
     }
@@ -140,28 +89,68 @@ double product_bytes(const warplog_sparse_view &a) {
     return a.nnz * (size + 4) + a.rows * (size + 4) + a.cols * size;
 }
 
-// Returns the ratio to cuSPARSE.
-double bench_product(const std::string &name, warplog_csr *csr, bool transposed) {
-    warplog_sparse_view a = warplog_csr_view(csr);
+void multiply(warplog_sparse_view a, const vector &x, double beta, const vector &y) {
+    MUST(warplog_spmv(gpu, 1, a, x.view, beta, y.view));
+}
+
+// The ratios to the vendor, of the large matrices, for each kind of work.
+std::map<std::string, std::vector<double>> ratios;
+
+struct benchmark {
+    std::string work, matrix;
+    bool is_large = true;
+
+    std::string name() const {
+        return work + " " + matrix;
+    }
+    void note(double ratio, const char *variant = "") const {
+        if (is_large) ratios[work + variant].push_back(ratio);
+    }
+};
+
+// The entries come by columns, as most files list them: the transpose is assembled.
+void assemble_transpose(const matrix &from, warplog_csr **turned) {
+    warplog_sparse_view a = warplog_csr_view(from.csr);
+    warplog_csr_destroy(*turned);
+    MUST(warplog_csr_from_triplets(gpu, "T", a.cols, a.rows, a.columns, from.row_indices.view,
+                                   a.values, turned));
+}
+
+void bench_product(const benchmark &bench, const matrix &of, bool transposed) {
+    std::string name = bench.name();
+    warplog_sparse_view a = warplog_csr_view(of.csr);
     a.transposed = transposed;
     warplog_element type = a.values.type;
     warplog_index rows = transposed ? a.cols : a.rows;
     vector x("x", type, transposed ? a.rows : a.cols), y("y", type, rows),
         expected("expected", type, rows);
-    double plan_us = INFINITY;
+    double plan_us = INFINITY, slack = type == WARPLOG_F64 ? 1e-13 : 1e-5;
     for (int i = 0; i < 2; ++i) {
-        warplog_csr_structure_changed(csr);
+        warplog_csr_structure_changed(of.csr);
         plan_us = std::min(plan_us, wall_us([&] { MUST(warplog_csr_prepare(gpu, a)); }));
     }
-    vendor_product theirs(csr, transposed, x.view, expected.view);
-    timing ours = time_both_us([&] { MUST(warplog_spmv(gpu, 1, a, x.view, 0, y.view)); });
-    must_be_near(name, relative_error(y.view, expected.view), type == WARPLOG_F64 ? 1e-13 : 1e-5);
-    print_rows(name, ours, "cuSPARSE", theirs.us, product_bytes(a));
+    vendor_product theirs(of.csr, transposed, x.view, expected.view);
+    launch_mode mode = theirs.time.mode;
+    timing ours = time_both_us([&] { multiply(a, x, 0, y); }, mode);
+    must_be_near(name, relative_error(y.view, expected.view), slack);
+    print_rows(name, ours, "cuSPARSE", theirs.time.us, product_bytes(a));
+    bench.note(theirs.time.us / ours.traced);
     table_print({(name + ", plan").c_str(), "us", plan_us, nullptr, 0, 0, true});
-    timing adding = time_both_us([&] { MUST(warplog_spmv(gpu, 1, a, x.view, 0.5, y.view)); });
+    timing adding = time_both_us([&] { multiply(a, x, 0.5, y); }, mode);
     table_print(
         {(name + ", with beta").c_str(), "us", adding.traced, "without", ours.traced, 0, true});
-    return theirs.us / ours.traced;
+    if (!transposed) return;
+
+    warplog_csr *turned = nullptr;
+    double assembly_us = wall_us([&] { assemble_transpose(of, &turned); });
+    double copy_us =
+        time_both_us([&] { multiply(warplog_csr_view(turned), x, 0, y); }, mode).traced;
+    must_be_near(name + ", as a copy", relative_error(y.view, expected.view), slack);
+    warplog_csr_destroy(turned);
+    table_print(
+        {(name + ", as a copy").c_str(), "us", copy_us, "cuSPARSE", theirs.time.us, 0, true});
+    table_print({(name + ", assembling it").c_str(), "us", assembly_us, nullptr, 0, 0, true});
+    bench.note(theirs.time.us / copy_us, " as a copy");
 }
 
 struct cg_scalars {
@@ -179,16 +168,18 @@ __global__ void find_beta(cg_scalars *s) {
     s->rr = s->next_rr;
 }
 
-// Its scalars stay on the device, and the host looks at the residual every tenth iteration.
-void vendor_cg(vendor_product &product, int iterations, cg_scalars *s, const vector &b,
-               const vector &x, const vector &r, const vector &p, const vector &q) {
+// Its scalars stay on the device, and it never stops to look at the residual. cuBLAS can update p
+// in two calls, or with `uses_geam` in one.
+void vendor_cg(vendor_product &product, int iterations, bool uses_geam, cg_scalars *s,
+               const vector &b, const vector &x, const vector &r, const vector &p,
+               const vector &q) {
     int n = (int)b.view.rows;
-    double *rs = r.as<double>(), *ps = p.as<double>(), *qs = q.as<double>(), rr = 1;
+    double *rs = r.as<double>(), *ps = p.as<double>(), *qs = q.as<double>();
     MUST(cudaMemsetAsync(x.view.data, 0, n * sizeof(double), stream));
     MUST(cublasDcopy(blas, n, b.as<double>(), 1, rs, 1));
     MUST(cublasDcopy(blas, n, rs, 1, ps, 1));
     MUST(cublasDdot(blas, n, rs, 1, rs, 1, &s->rr));
-    for (int i = 1; i <= iterations && rr > 0; ++i) {
+    for (int i = 0; i < iterations; ++i) {
         product.run();
         MUST(cublasDdot(blas, n, ps, 1, qs, 1, &s->pq));
         find_alpha<<<1, 1, 0, stream>>>(s);
@@ -196,90 +187,93 @@ void vendor_cg(vendor_product &product, int iterations, cg_scalars *s, const vec
         MUST(cublasDaxpy(blas, n, &s->minus_alpha, qs, 1, rs, 1));
         MUST(cublasDdot(blas, n, rs, 1, rs, 1, &s->next_rr));
         find_beta<<<1, 1, 0, stream>>>(s);
-        MUST(cublasDscal(blas, n, &s->beta, ps, 1));
-        MUST(cublasDaxpy(blas, n, &s->one, rs, 1, ps, 1));
-        if (i % 10 == 0)
-            MUST(cudaMemcpyAsync(&rr, &s->rr, sizeof rr, cudaMemcpyDeviceToHost, stream));
+        if (uses_geam) {
+            MUST(cublasDgeam(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, 1, &s->beta, ps, n, &s->one, rs, n,
+                             ps, n));
+        } else {
+            MUST(cublasDscal(blas, n, &s->beta, ps, 1));
+            MUST(cublasDaxpy(blas, n, &s->one, rs, 1, ps, 1));
+        }
     }
 }
 
 // A whole solve, with its set-up and its true residual, divided by its iterations.
-double bench_cg(const std::string &name, warplog_csr *csr) {
+void bench_cg(const benchmark &bench, warplog_csr *csr) {
+    std::string name = bench.name();
     warplog_sparse_view a = warplog_csr_view(csr);
-    int iterations = a.rows > 100000 ? 100 : 300;
+    int iterations = bench.is_large ? 100 : 300;
     vector b("b", WARPLOG_F64, a.rows), x("x", WARPLOG_F64, a.rows),
         expected("expected", WARPLOG_F64, a.rows);
     vector r("r", WARPLOG_F64, a.rows), p("p", WARPLOG_F64, a.rows), q("q", WARPLOG_F64, a.rows);
     vector scalars("scalars", WARPLOG_F64, sizeof(cg_scalars) / sizeof(double));
     vendor_product product(csr, false, p.view, q.view);
-    double theirs = time_us(
-        [&] { vendor_cg(product, iterations, scalars.as<cg_scalars>(), b, expected, r, p, q); });
+    double theirs = INFINITY;
+    for (bool uses_geam : {false, true}) {
+        auto solve = [&] {
+            vendor_cg(product, iterations, uses_geam, scalars.as<cg_scalars>(), b, expected, r, p,
+                      q);
+        };
+        theirs = std::min(theirs, time_us(solve, IN_GRAPH));
+    }
     warplog_cg_options options = {0, WARPLOG_PRECONDITION_NONE, -1, iterations};
-    warplog_cg_result result;
-    timing ours = time_both_us([&] {
+    auto solve = [&] {
         MUST(warplog_zero(gpu, x.view));
-        MUST(warplog_cg(gpu, a, b.view, x.view, &options, &result));
-    });
+        MUST(warplog_cg(gpu, a, b.view, x.view, &options, nullptr));
+    };
+    timing ours = time_both_us(solve, IN_GRAPH);
+    warplog_cg_result result;
+    MUST(warplog_cg_wait(gpu, &result));
     must_be_near(name + " iterations", result.iterations - iterations, 0);
     must_be_near(name, relative_error(x.view, expected.view), 1e-6);
-    print_rows(name, {ours.traced / iterations, ours.untraced / iterations}, "vendor CG",
+    print_rows(name, {ours.traced / iterations, ours.untraced / iterations, IN_GRAPH}, "vendor CG",
                theirs / iterations, product_bytes(a) + 8.0 * sizeof(double) * a.rows);
-    return theirs / ours.traced;
+    bench.note(theirs / ours.traced);
 }
 
-// The entries come by columns, as most files list them: the transpose is assembled.
-void bench_assembly(const std::string &name, const matrix &from) {
-    warplog_sparse_view a = warplog_csr_view(from.csr);
-    warplog_csr *turned = nullptr;
-    timing ours = time_both_us([&] {
-        warplog_csr_destroy(turned);
-        MUST(warplog_csr_from_triplets(gpu, "T", a.cols, a.rows, a.columns,
-                                       warplog_dense_view(from.row_indices), a.values, &turned));
-    });
-    vector x("x", a.values.type, a.rows), y("y", a.values.type, a.cols),
-        expected("expected", a.values.type, a.cols);
-    MUST(warplog_spmv(gpu, 1, warplog_csr_view(turned), x.view, 0, y.view));
-    MUST(warplog_spmv(gpu, 1, warplog_transposed(a), x.view, 0, expected.view));
-    must_be_near(name, relative_error(y.view, expected.view), 1e-13);
-    warplog_csr_destroy(turned);
-    print_rows(name, ours, "copy", 28.0 * a.nnz / copy_bytes_per_us, 28.0 * a.nnz);
-}
-
-void print_mean(const std::string &name, const std::vector<double> &ratios) {
-    double logs = 0;
-    for (double ratio : ratios) logs += log(ratio);
-    if (!ratios.empty())
-        table_print({(name + ", geometric mean").c_str(), "x vendor", exp(logs / ratios.size()),
-                     nullptr, 0, 0, false});
-}
-
-template <size_t Count>
-void bench_group(const std::string &group, const matrix_rule (&rules)[Count]) {
-    std::vector<double> products, solves;
-    for (const matrix_rule &rule : rules) {
-        for (warplog_element type : {WARPLOG_F64, WARPLOG_F32}) {
-            std::string suffix = " " + type_name(type) + " " + rule.name;
-            bool wide = type == WARPLOG_F64, multiplies = is_wanted("spmv" + suffix);
-            bool solves_it =
-                wide && rule.rows == rule.cols && rule.kind <= BANDED && is_wanted("cg" + suffix);
-            bool transposes = wide && is_wanted("transposed" + suffix);
-            if (!multiplies && !solves_it && !transposes) continue;
-            matrix a(rule, type);
-            if (multiplies) products.push_back(bench_product("spmv" + suffix, a.csr, false));
-            double ratio = solves_it ? bench_cg("cg" + suffix, a.csr) : 0;
-            if (solves_it && rule.rows > 100000) solves.push_back(ratio);
-            if (transposes) bench_product("transposed" + suffix, a.csr, true);
-            if (transposes && rule.kind == EVEN && rule.rows == rule.cols)
-                bench_assembly("assembly" + suffix, a);
-        }
+void print_means(const std::string &set) {
+    for (auto &[work, all] : ratios) {
+        double logs = 0;
+        for (double ratio : all) logs += log(ratio);
+        table_print({(work + " " + set + ", geometric mean of the large").c_str(), "x vendor",
+                     exp(logs / all.size()), nullptr, 0, 0, false});
     }
-    print_mean("spmv, " + group, products);
-    print_mean("cg, large " + group, solves);
+    ratios.clear();
+}
+
+void bench_matrix(const matrix_recipe &recipe, const std::string &name, const structure &shape) {
+    for (warplog_element type : {WARPLOG_F64, WARPLOG_F32}) {
+        matrix a(shape, type);
+        auto named = [&](const std::string &work) {
+            return benchmark{work + " " + type_name(type), name, shape.columns.size() > 1000000};
+        };
+        if (is_wanted(named("spmv").name())) bench_product(named("spmv"), a, false);
+        if (is_wanted(named("transposed").name())) bench_product(named("transposed"), a, true);
+        if (type == WARPLOG_F64 && recipe.suits_cg && is_wanted(named("cg").name()))
+            bench_cg(named("cg"), a.csr);
+    }
+}
+
+bool is_matrix_wanted(const std::string &name) {
+    for (const char *work :
+         {"spmv f64 ", "spmv f32 ", "transposed f64 ", "transposed f32 ", "cg f64 "})
+        if (is_wanted(work + name)) return true;
+    return false;
 }
 
 } // namespace
 
 void bench_sparse() {
-    bench_group("tuning matrices", tuning_matrices);
-    bench_group("held-out matrices", held_out_matrices);
+    for (const matrix_set &set : matrix_sets()) {
+        auto name_of = [&](const matrix_recipe &recipe) {
+            return std::string(set.name) + " " + recipe.name;
+        };
+        // All of a set are made at once, and before any is timed.
+        std::map<const matrix_recipe *, std::future<structure>> made;
+        for (const matrix_recipe &recipe : set.recipes)
+            if (is_matrix_wanted(name_of(recipe)))
+                made[&recipe] = std::async(std::launch::async, recipe.make);
+        for (auto &each : made) each.second.wait();
+        for (auto &[recipe, shape] : made) bench_matrix(*recipe, name_of(*recipe), shape.get());
+        print_means(set.name);
+    }
 }
