@@ -5,7 +5,8 @@ target_link_libraries(warplog-kernels PUBLIC warplog-health warplog-tallies
 
 if(WARPLOG_HAS_CUDA)
   target_sources(warplog-kernels PRIVATE
-    gpu/axis.cu gpu/backend.cu gpu/cg.cu gpu/map.cu gpu/pattern.cu gpu/plan.cu gpu/reduce.cu
-    gpu/spmv.cu gpu/structure.cu gpu/transpose.cu)
+    gpu/axis.cu gpu/backend.cu gpu/cg.cu gpu/locality.cu gpu/map.cu gpu/partial_sums.cu
+    gpu/pattern.cu gpu/plan.cu gpu/reduce.cu gpu/sorted_entries.cu gpu/spmv.cu
+    gpu/structure.cu gpu/transpose.cu)
   target_link_libraries(warplog-kernels PUBLIC CUDA::cudart_static)
 endif()

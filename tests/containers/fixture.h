@@ -88,6 +88,8 @@ matrix make_matrix(warplog_element type, warplog_element index_type, warplog_ind
                    warplog_index cols, row_length *length, warplog_index band);
 // Symmetric positive definite: a 2D Laplacian, scaled unevenly, and with `hub` a full first row.
 warplog_csr *make_laplacian(warplog_element type, warplog_index side, bool hub);
+// The same, of over a million entries scattered in a wide band, and with a long first row.
+warplog_csr *make_network(warplog_element type);
 
 // The log is "run.wlog".
 void log_start(const char *filter);

@@ -47,3 +47,26 @@ warplog_csr *make_laplacian(warplog_element type, warplog_index side, bool hub) 
                                         warplog_slice(values.view, 0, count), &csr));
     return keep(csr);
 }
+
+warplog_csr *make_network(warplog_element type) {
+    enum { NODES = 90000, LINKS = 6 * NODES, COUNT = 2 * LINKS + NODES };
+    buffer rows = make("rows", WARPLOG_I32, COUNT, 1, PACKED);
+    buffer cols = make("cols", WARPLOG_I32, COUNT, 1, PACKED);
+    buffer values = make("values", type, COUNT, 1, PACKED);
+    for (int k = 0; k < COUNT; ++k) {
+        int link = k % LINKS, from = k < 2 * LINKS ? link / 6 : link;
+        double other = k < LINKS ? (double)(link % 200 ? (from + random_below(30000)) % NODES : 0)
+                       : k < 2 * LINKS ? get(cols.host, link)
+                                       : from;
+        set(k < LINKS ? rows.host : cols.host, k, from);
+        set(k < LINKS ? cols.host : rows.host, k, other);
+        set(values.host, k, k < 2 * LINKS ? -0.01 : 1 + from % 9);
+    }
+    push(rows);
+    push(cols);
+    push(values);
+    warplog_csr *csr;
+    assert_ok(warplog_csr_from_triplets(context, "A", NODES, NODES, rows.view, cols.view,
+                                        values.view, &csr));
+    return keep(csr);
+}

@@ -107,6 +107,108 @@ static void stencil_products(void) {
     }
 }
 
+// One row in a few is empty, and some are longer than a tile.
+static warplog_index uneven(warplog_index row) {
+    return row % 40000 == 11 ? 3000 + row / 4 : row % 15;
+}
+
+// Over a million entries, from which a GPU sorts them. One in fifty lies outside the band.
+static matrix make_scattered(warplog_element type, warplog_element index_type, warplog_index cols,
+                             row_length *length) {
+    matrix a =
+        make_matrix(type, index_type, length == uneven ? 150001 : 70001, cols, length, 60000);
+    for (warplog_index k = 0; k < a.columns.host.rows; k += 50)
+        set(a.columns.host, k, (double)random_below(cols));
+    push(a.columns);
+    return a;
+}
+
+static void scattered_products(void) {
+    for (int i = 0; i < 4; ++i) {
+        // The widest has columns that are too far apart to share a base.
+        matrix a =
+            make_scattered(i % 2 ? WARPLOG_F32 : WARPLOG_F64, i % 3 ? WARPLOG_I32 : WARPLOG_I64,
+                           i / 2 ? 3000000 : 140000, i % 3 ? sixteen : uneven);
+        check_product(a, false, i / 2 * 0.5, i ? ODD : PITCHED);
+        check_product(a, true, i % 3 ? 0.5 : 0, i ? ODD : PITCHED);
+        release_operands();
+    }
+}
+
+// Most entries lie in one column, which has more partial sums than a tile takes.
+static void tall_products(void) {
+    for (int i = 0; i < 2; ++i) {
+        matrix a = make_matrix(i ? WARPLOG_F32 : WARPLOG_F64, WARPLOG_I32, 220000, 2000, five, 0);
+        for (warplog_index k = 0; k < a.columns.host.rows; ++k)
+            if (k % 10 < 7) set(a.columns.host, k, 5);
+        push(a.columns);
+        check_product(a, true, i * 0.5, PACKED);
+        release_operands();
+    }
+}
+
+static void large_scattered_products_match_plain_loops(void **state) {
+    (void)state;
+    run_untraced_and_traced(scattered_products);
+    run_untraced_and_traced(tall_products);
+}
+
+static void products_take_new_values_wherever_they_lie(void **state) {
+    (void)state;
+    matrix a = make_scattered(WARPLOG_F32, WARPLOG_I32, 150001, uneven);
+    buffer doubled = make("doubled", WARPLOG_F32, a.values.host.rows, 1, PACKED);
+    for (warplog_index k = 0; k < doubled.host.rows; ++k)
+        set(doubled.host, k, 2 * get(a.values.host, k));
+    push(doubled);
+    buffer x = make("x", WARPLOG_F32, 150001, 1, PACKED);
+    buffer y = make("y", WARPLOG_F32, 150001, 1, PACKED),
+           z = make("z", WARPLOG_F32, 150001, 1, PACKED);
+    for (int transposed = 0; transposed < 2; ++transposed) {
+        warplog_sparse_view view = warplog_csr_view(a.csr);
+        view.transposed = transposed;
+        assert_ok(warplog_spmv(context, 2, view, x.view, 0, y.view));
+        view.values = doubled.view;
+        assert_ok(warplog_spmv(context, 1, view, x.view, 0, z.view));
+        pull(y);
+        pull(z);
+        assert_memory_equal(y.host.data, z.host.data, 150001 * sizeof(float));
+    }
+}
+
+static void large_scattered_products_name_their_first_bad_term(void **state) {
+    (void)state;
+    enum { ROWS = 70001, COLUMN = 139000, EARLY = 16 * 9000, LATE = 16 * 60000 };
+    matrix a = make_scattered(WARPLOG_F64, WARPLOG_I32, 140000, sixteen);
+    buffer x = make("x", WARPLOG_F64, ROWS, 1, PACKED),
+           y = make("y", WARPLOG_F64, 140000, 1, PACKED);
+    // The sum of the first two overflows before the third, which is bad by itself, is reached.
+    const warplog_index entries[] = {EARLY, EARLY + 16, LATE, LATE + 16};
+    const double values[] = {1e308, 1e308, -INFINITY, NAN};
+    for (int i = 0; i < 4; ++i) {
+        set(a.columns.host, entries[i], COLUMN);
+        set(a.values.host, entries[i], values[i]);
+        set(x.host, entries[i] / 16, 1 + i / 8.0);
+    }
+    push(a.columns);
+    push(a.values);
+    push(x);
+    warplog_sparse_view view = warplog_csr_view(a.csr);
+    log_start("info");
+    assert_ok(warplog_spmv(context, 1, warplog_transposed(view), x.view, 0, y.view));
+    assert_ok(warplog_fill(context, 0, warplog_slice(a.values.view, LATE, 17)));
+    assert_ok(warplog_spmv(context, 1, warplog_transposed(view), x.view, 0, y.view));
+    assert_ok(warplog_spmv(context, 1, view, warplog_constant(3), 0, x.view));
+    log_stop();
+    const logged_op *op = next_op("spmv");
+    assert_true(op->index == COLUMN && op->operands[1].first_bad == LATE);
+    assert_true(op->from_count == 2 && op->from[0] == (double)-INFINITY && op->from[1] == 1.25);
+    next_op("fill");
+    op = next_op("spmv");
+    assert_true(op->index == COLUMN && isinf(op->value) && op->from_count == 0);
+    op = next_op("spmv");
+    assert_true(op->index == EARLY / 16 && op->from[0] == 1e308 && op->from[1] == 3);
+}
+
 static void rows_that_are_nearly_alike_keep_their_own_columns(void **state) {
     (void)state;
     run_untraced_and_traced(stencil_products);
@@ -289,6 +391,9 @@ int sparse_tests(void) {
     const struct CMUnitTest tests[] = {
         fixture_test(products_match_plain_loops),
         fixture_test(rows_that_are_nearly_alike_keep_their_own_columns),
+        fixture_test(large_scattered_products_match_plain_loops),
+        fixture_test(products_take_new_values_wherever_they_lie),
+        fixture_test(large_scattered_products_name_their_first_bad_term),
         fixture_test(rewritten_values_and_columns_are_used),
         fixture_test(triplets_are_sorted_and_added_in_order),
         fixture_test(owners_reshape_reserve_clear_clone_and_swap),

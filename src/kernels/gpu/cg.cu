@@ -1,6 +1,6 @@
 // Conjugate gradients as one kernel. All its blocks are resident at once, and meet at a barrier
 // after each pass, where every block adds up the same partial sums in the same order.
-#include "tiles.cuh"
+#include "panels.cuh"
 
 #include "kernels/cg/records.h"
 #include "kernels/cg/rows.h"
@@ -93,8 +93,12 @@ struct dot_sink {
 template <class T>
 __device__ __forceinline__ double cg_product(solver<T> *work, const void *v) {
     dot_sink<T> sink{static_cast<const T *>(v), static_cast<T *>(work->job.q)};
-    multiply_tiles<false>(work->plan, static_cast<const T *>(work->job.a.values), sink.v,
-                          work->pieces, sink);
+    const sparse_plan &plan = work->plan;
+    auto *values = static_cast<const T *>(work->job.a.values);
+    if (plan.panels.entries)
+        multiply_panels<true, true>(plan, 0, plan.tile_count, values, sink.v, work->pieces, sink);
+    else
+        multiply_tiles<false>(plan, values, sink.v, work->pieces, sink);
     if (work->pieces) {
         meet<false>(work->memory, ++work->barriers, {});
         join_pieces<T>(work->plan, work->pieces, sink);
@@ -254,12 +258,15 @@ __device__ __forceinline__ void cg_log_iteration(solver<T> *work, const warplog_
 
 namespace {
 
+// With doubles, a third block would take the registers and the L1 cache that the product needs.
+constexpr int most_resident(bool is_double) {
+    return is_double ? 2 : PRODUCT_RESIDENT;
+}
+
 template <class T>
-__global__ __launch_bounds__(THREADS,
-                             PRODUCT_RESIDENT) void solve(const __grid_constant__ op_record about,
-                                                          workspace *memory,
-                                                          const __grid_constant__ cg_job job,
-                                                          const sparse_plan plan, double *pieces) {
+__global__ __launch_bounds__(THREADS, most_resident(sizeof(T) == 8)) void solve(
+    const __grid_constant__ op_record about, workspace *memory, const __grid_constant__ cg_job job,
+    const sparse_plan plan, double *pieces) {
     solver<T> work{about, memory, job, plan, pieces};
     warplog_cg_result result = cg_solve(&work, &job, sizeof(T) == 8);
     if (!is_logging_thread()) return;
@@ -284,8 +291,7 @@ warplog_status gpu_cg(warplog_context *context, const op_record *about, const cg
     cudaLaunchAttribute together = {};
     together.id = cudaLaunchAttributeCooperative;
     together.val.cooperative = 1;
-    // With doubles, a third block would take the L1 cache that the product needs.
-    resident = std::min(resident, job->a.is_double ? 2 : PRODUCT_RESIDENT);
+    resident = std::min(resident, most_resident(job->a.is_double));
     int blocks = blocks_for(context, job->plan->tile_count + 1, WARPS, resident);
     cudaLaunchConfig_t config = {
         dim3(blocks), dim3(THREADS), cells, stream_of(context->queue), &together, 1};

@@ -1,7 +1,5 @@
 // Finds the patterns of a plan's tiles, a warp a tile, and stores those that are alike only once.
-#include "plan.cuh"
-
-#include "kernels/structure_steps.h"
+#include "planning.cuh"
 
 #include <cub/warp/warp_merge_sort.cuh>
 
@@ -92,7 +90,9 @@ __global__ void hash_tiles(const sparse_plan plan, const pattern_work work) {
         span sources =
             span_of(plan.order ? own.entries : 0, [&](int i) { return numbers.source(i); });
         own.first_col = columns.lowest;
-        own.code = columns.size >> 32 ? UNCODED : columns.size >> 16 ? WIDE : NARROW;
+        own.code = plan.panels.first_batches || columns.size >> 32 ? UNCODED
+                   : columns.size >> 16                            ? WIDE
+                                                                   : NARROW;
         own.has_sources = plan.order && own.code != UNCODED && !(sources.size >> (32 - CELL_BITS));
         numbers.lowest_source = sources.lowest;
         warplog_u64 hash = 0;
@@ -209,8 +209,8 @@ warplog_status plan_patterns(warplog_context *context, sparse_plan *plan) {
     TRY(gpu_prefix_sums(context, work.places, tiles + 1));
     TRY(context_fetch(context, &units, work.places + tiles, sizeof units));
     if (units > UINT_MAX) return warplog_fail(WARPLOG_NO_MEMORY, "no room for a matrix's plan");
-    TRY(context_allocate(context, "a matrix's plan", (units + 1) * sizeof(uint4),
-                         &plan->allocations[2]));
-    plan->patterns = static_cast<uint4 *>(plan->allocations[2]);
+    TRY(context_allocate(context, "a matrix's plan", (units + 8) * sizeof(uint4),
+                         &plan->allocations[OF_PATTERNS]));
+    plan->patterns = static_cast<uint4 *>(plan->allocations[OF_PATTERNS]);
     return launch(context->queue, write_patterns, blocks, *plan, work);
 }

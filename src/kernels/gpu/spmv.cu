@@ -1,5 +1,5 @@
 // y = alpha A x + beta y.
-#include "tiles.cuh"
+#include "panels.cuh"
 #include "tracing.cuh"
 
 #include "kernels/structure_steps.h"
@@ -87,27 +87,73 @@ struct product_sink {
     }
 };
 
-// Finds the first term of a bad row that is not finite, and returns whether the cause is known.
-__device__ __noinline__ bool explain(const spmv_job *job, const sparse_plan *plan,
-                                     warplog_index row) {
+struct term {
+    double entry, factor;
+    bool is_bad;
+};
+
+__device__ term term_of(const spmv_job *job, warplog_index entry, warplog_index element) {
+    bool is_double = job->a.is_double;
+    warplog_index elements = job->transposed ? job->a.rows : job->a.cols;
+    double value = load_real(job->a.values, is_double, entry);
+    double factor = is_below(element, elements) ? load_real(job->x, is_double, element) : 0;
+    return {value, factor, !(fabs(value * factor) <= (is_double ? DBL_MAX : (double)FLT_MAX))};
+}
+
+// These two find a row's first term that is not finite, or else its last.
+__device__ term find_in_row(const spmv_job *job, const sparse_plan *plan, warplog_index row) {
     const csr_arrays *a = &plan->a;
-    auto entry = [=](warplog_index k) {
-        return load_real(job->a.values, job->a.is_double,
-                         plan->order ? load_index(plan->order, a->is_wide, k) : k);
-    };
-    auto factor = [=](warplog_index k) {
-        warplog_index col = csr_column(a, k);
-        return is_below(col, a->cols) ? load_real(job->x, job->a.is_double, col) : 0;
+    auto at = [=](warplog_index k) {
+        return term_of(job, plan->order ? load_index(plan->order, a->is_wide, k) : k,
+                       csr_column(a, k));
     };
     warplog_index begin = csr_offset(a, row), end = csr_offset(a, row + 1);
-    warplog_index at = find_first(begin, end, [=](warplog_index k) {
-        return !(fabs(entry(k) * factor(k)) <= (job->a.is_double ? DBL_MAX : (double)FLT_MAX));
-    });
-    bool known = at >= 0 || !is_finite(merged.all.bad_from[2]) || has_bad_scalar(&block.record);
-    if (at < 0) at = end - 1;
+    warplog_index found = find_first(begin, end, [=](warplog_index k) { return at(k).is_bad; });
+    return begin < end ? at(found < 0 ? end - 1 : found) : term{};
+}
+
+// Only the entries that went into a bad partial sum are searched, or into the last.
+__device__ term find_in_partial_sums(const spmv_job *job, const sparse_plan *plan,
+                                     const void *partials, warplog_index column) {
+    const csr_arrays *a = &job->a, *sums = &plan->a;
+    const term_list &list = plan->terms;
+    // Each warp's partial sums are as a row of these.
+    csr_arrays by_warp = {};
+    by_warp.offsets = list.first_partials;
+    by_warp.is_wide = true;
+    by_warp.nnz = list.partial_count;
+    auto at = [=](warplog_index k) { return term_of(job, k, csr_row_of(a, k, 0, a->rows - 1)); };
+    warplog_index end = csr_offset(sums, column + 1), size = THREADS * list.steps;
+    for (warplog_index i = csr_offset(sums, column); i < end; ++i) {
+        i = find_first(i, end, [=](warplog_index k) {
+            return k + 1 == end ||
+                   !is_finite(load_real(partials, a->is_double, csr_column(sums, k)));
+        });
+        warplog_index warp = csr_row_of(&by_warp, csr_column(sums, i), 0, list.blocks * WARPS - 1);
+        warplog_index first = warp / WARPS * size, count = smaller(size, a->nnz - first);
+        // The entries are gone through forwards, and those of the last sum then backwards.
+        auto entry = [=](warplog_index k) { return first + (k < count ? k : 2 * count - 1 - k); };
+        __syncthreads();
+        warplog_index found = find_first(0, i + 1 == end ? 2 * count : count, [=](warplog_index k) {
+            return csr_column(a, entry(k)) == column && (k >= count || at(entry(k)).is_bad);
+        });
+        if (found >= 0) return at(entry(found));
+        __syncthreads();
+    }
+    return {};
+}
+
+// Notes the term that spoils a bad row, and returns whether the cause is known.
+__device__ __noinline__ bool explain(const spmv_job *job, const sparse_plan *plan, double *pieces,
+                                     warplog_index row) {
+    term found = plan->terms.cells
+                     ? find_in_partial_sums(job, plan, partials_after(pieces, *plan), row)
+                     : find_in_row(job, plan, row);
+    bool known =
+        found.is_bad || !is_finite(merged.all.bad_from[2]) || has_bad_scalar(&block.record);
     if (threadIdx.x == 0) {
-        merged.all.bad_from[0] = begin < end ? entry(at) : 0;
-        merged.all.bad_from[1] = begin < end ? factor(at) : 0;
+        merged.all.bad_from[0] = found.entry;
+        merged.all.bad_from[1] = found.factor;
     }
     __syncthreads();
     return known;
@@ -119,8 +165,12 @@ RARELY void drop_unread_y() {
     __syncthreads();
 }
 
-// Where the plan has pieces, a second launch joins them.
-template <class T, bool Transposed, bool MayReadY>
+// How a kernel comes by a row's terms.
+enum product_path { BY_TILES, BY_TRANSPOSED_TILES, BY_PANELS, FROM_PARTIAL_SUMS };
+
+// Where the plan has pieces, a second launch joins them. One that starts from partial sums is a
+// second launch itself, and finds its pieces added up.
+template <class T, product_path Path, bool MayReadY>
 __global__ __launch_bounds__(THREADS,
                              PRODUCT_RESIDENT) void spmv(const __grid_constant__ op_record about,
                                                          workspace *memory,
@@ -129,13 +179,24 @@ __global__ __launch_bounds__(THREADS,
                                                          double *pieces) {
     totals rare;
     tracing trace(about, memory, rare, MayReadY ? 4 : 3);
-    product_sink<T, MayReadY> sink{trace, job, plan.a.cols};
-    if (!Transposed && about.mode & RECORD_RESUME) {
+    product_sink<T, MayReadY> sink{trace, job,
+                                   Path == FROM_PARTIAL_SUMS ? job.a.rows : plan.a.cols};
+    if (Path == BY_TILES && about.mode & RECORD_RESUME) {
         sink.start();
         join_pieces<T>(plan, pieces, sink);
     } else {
-        multiply_tiles<Transposed>(plan, static_cast<const T *>(job.a.values),
-                                   static_cast<const T *>(job.x), pieces, sink);
+        auto *values = static_cast<const T *>(job.a.values), *x = static_cast<const T *>(job.x);
+        if constexpr (Path == FROM_PARTIAL_SUMS) {
+            auto *partials = static_cast<const T *>(partials_after(pieces, plan));
+            multiply_panels<false, true, T>(plan, 0, plan.first_piece, nullptr, partials, nullptr,
+                                            sink);
+            join_pieces<T>(plan, pieces, sink);
+        } else if constexpr (Path == BY_PANELS) {
+            multiply_panels<true, sizeof(T) == 4>(plan, 0, plan.tile_count, values, x, pieces,
+                                                  sink);
+        } else {
+            multiply_tiles<Path == BY_TRANSPOSED_TILES>(plan, values, x, pieces, sink);
+        }
         if (trace.is_on) sink.tally_rest(plan.a.rows);
         __syncthreads();
     }
@@ -146,14 +207,13 @@ __global__ __launch_bounds__(THREADS,
         log_rows(about.header.context, block.sequence + 1, &job, plan.a.rows);
     warplog_index bad = bad_index(first_bad(&merged.all.of[0]));
     if (MayReadY && job.beta.data && !sink.reads_y) drop_unread_y();
-    report(bad >= 0 && explain(&job, &plan, bad));
+    report(bad >= 0 && explain(&job, &plan, pieces, bad));
 }
 
-template <bool Transposed>
+template <product_path Path>
 auto spmv_for(bool is_double, bool may_read_y) {
-    return may_read_y
-               ? (is_double ? spmv<double, Transposed, true> : spmv<float, Transposed, true>)
-               : (is_double ? spmv<double, Transposed, false> : spmv<float, Transposed, false>);
+    return may_read_y ? (is_double ? spmv<double, Path, true> : spmv<float, Path, true>)
+                      : (is_double ? spmv<double, Path, false> : spmv<float, Path, false>);
 }
 
 } // namespace
@@ -162,12 +222,16 @@ warplog_status gpu_spmv(warplog_context *context, const op_record *about, const 
     const sparse_plan &plan = *job->plan;
     workspace *memory = state_of(context)->memory;
     bool is_double = job->a.is_double, may_read_y = job->beta.data || job->beta.f64 != 0;
-    auto plain = spmv_for<false>(is_double, may_read_y);
-    auto kernel = job->transposed ? spmv_for<true>(is_double, may_read_y) : plain;
-    warplog_index rest = (plan.a.cols - plan.a.rows) / (32 * plan.steps);
+    auto plain = spmv_for<BY_TILES>(is_double, may_read_y);
+    auto kernel = plan.terms.cells      ? spmv_for<FROM_PARTIAL_SUMS>(is_double, may_read_y)
+                  : plan.panels.entries ? spmv_for<BY_PANELS>(is_double, may_read_y)
+                  : plan.order          ? spmv_for<BY_TRANSPOSED_TILES>(is_double, may_read_y)
+                                        : plain;
+    warplog_index rest =
+        ((job->transposed ? job->a.rows : job->a.cols) - plan.a.rows) / (32 * plan.steps);
     // A transpose's tiles read the same lines of values, if they stay close in time.
     int blocks = blocks_in_waves(context, std::max(plan.tile_count, rest), WARPS, 2,
-                                 PRODUCT_RESIDENT, job->transposed ? 10 : 1);
+                                 PRODUCT_RESIDENT, plan.order ? 10 : 1);
     size_t cells = merging_bytes(may_read_y ? 4 : 3);
     TRY(cells_for(context, plan, kernel, &cells));
     double *pieces;
@@ -177,6 +241,11 @@ warplog_status gpu_spmv(warplog_context *context, const op_record *about, const 
 
     op_record stage = *about;
     stage.mode = RECORD_HOLD;
+    if (plan.terms.cells) {
+        TRY(gpu_partial_sums(context, stage, *job, pieces));
+        stage.mode = RECORD_RESUME;
+        return launch(context->queue, kernel, {blocks, cells}, stage, memory, *job, plan, pieces);
+    }
     TRY(launch(context->queue, kernel, {blocks, cells}, stage, memory, *job, plan, pieces));
     stage.mode = RECORD_RESUME;
     blocks = blocks_for(context, plan.short_joins + plan.long_joins * THREADS, THREADS,

@@ -36,6 +36,14 @@ __device__ __forceinline__ uint4 load_constant(const uint4 *from,
 #endif
 }
 
+// The `launch_memory` from `bytes` on. The shuffle makes the compiler keep its address, which it
+// would otherwise work out anew for each access.
+template <class T>
+__device__ __forceinline__ T *cells_at(unsigned bytes) {
+    unsigned address = (unsigned)__cvta_generic_to_shared(launch_memory) + bytes;
+    return static_cast<T *>(__cvta_shared_to_generic(__shfl_sync(ALL_LANES, address, 0)));
+}
+
 // Copies packs that are read only once into a warp's shared memory. From Hopper on, the copy engine
 // does it. All lanes make each call.
 class pack_stream {
@@ -79,6 +87,9 @@ class pack_stream {
                              (unsigned)__cvta_generic_to_shared(to)),
                          "l"(from), "r"(16 * packs), "r"(barrier), "l"(cache_policy(true))
                          : "memory");
+    }
+    __device__ __forceinline__ void await(int packs) {
+        if (!packs) return;
         while (!has_arrived()) {
         }
         phase ^= 1;
@@ -97,20 +108,24 @@ class pack_stream {
 #pragma unroll 4
         for (int i = threadIdx.x % 32; i < packs; i += 32) to[i] = __ldcs(from + i);
     }
+    __device__ __forceinline__ void await(int) {}
     static __device__ __forceinline__ void prefetch(const void *, unsigned) {}
 #endif
 };
 
-// The whole packs go side by side, and the few values around them to a lane each.
-template <class T, class Sink>
+// The whole packs go side by side, and the few values around them to a lane each. `meanwhile` runs
+// while they are on their way.
+template <class T, class Sink, class Work>
 __device__ __forceinline__ void stage_values(pack_stream &stream, const tile &now, const T *values,
-                                             T *cells, int skew, Sink &sink) {
+                                             T *cells, int skew, Sink &sink, Work meanwhile) {
     int lane = threadIdx.x % 32, lead = min(-skew & (PACK<T> - 1), (int)now.entries);
     int packs = (unsigned)(now.entries - lead) / PACK<T>;
     int single = lane < lead ? lane : lane + packs * PACK<T>;
     uint4 *to = reinterpret_cast<uint4 *>(cells + lead);
     T own = single < (int)now.entries ? __ldcs(values + now.first_entry + single) : 0;
     stream.copy(to, reinterpret_cast<const uint4 *>(values + now.first_entry + lead), packs);
+    meanwhile();
+    stream.await(packs);
     if (single < (int)now.entries) cells[single] = own;
     if (!sink.sees_entries()) return;
     auto places_of = [&](int i) {

@@ -78,7 +78,36 @@ __device__ __forceinline__ T carry_in(T open, bool has_end) {
     return lane ? open : 0;
 }
 
-// Steps past the tile's last entry add up stale cells, which reach no row.
+// Leaves each sum in the cell of its last term. Steps past the last term add up stale cells, which
+// reach no sum.
+template <class T>
+__device__ __forceinline__ void add_terms(int steps, int terms, unsigned ends, T *cells) {
+    int first = threadIdx.x % 32 * steps;
+    T sum = 0, *own = cells + first;
+#pragma unroll 1
+    for (int step = 0; step < steps; step += BATCH_STEPS) {
+        T loaded[BATCH_STEPS];
+#pragma unroll
+        for (int j = 0; j < BATCH_STEPS; ++j) loaded[j] = own[step + j];
+        unsigned own_ends = ends >> step;
+        if (steps - step < BATCH_STEPS) {
+#pragma unroll
+            for (int j = 1; j < BATCH_STEPS; ++j) loaded[j] = j < steps - step ? loaded[j] : 0;
+        }
+#pragma unroll
+        for (int j = 0; j < BATCH_STEPS; ++j) {
+            sum += loaded[j];
+            if (own_ends & 1 << j) {
+                own[step + j] = sum;
+                sum = 0;
+            }
+        }
+    }
+    T carried = carry_in(sum, ends || first >= terms);
+    if (ends) own[__ffs(ends) - 1] += carried;
+}
+
+// The same for the products of the cells with x.
 template <class T>
 __device__ __forceinline__ void add_runs(const sparse_plan &plan, const tile &now, unsigned ends,
                                          coded_columns columns, const T *x, T *cells) {
@@ -101,9 +130,14 @@ __device__ __forceinline__ void add_runs(const sparse_plan &plan, const tile &no
         T factors[BATCH_STEPS];
 #pragma unroll
         for (int j = 0; j < BATCH_STEPS; ++j) factors[j] = corner[at[j]];
+        // The compiler would not read a cell before the store to the one before it.
+        constexpr int AHEAD = sizeof(T) == 8 ? 4 : 8;
+        T loaded[AHEAD];
 #pragma unroll
         for (int j = 0; j < BATCH_STEPS; ++j) {
-            if (j < left) sum = fma(own[step + j], factors[j], sum);
+#pragma unroll
+            for (int k = 0; j % AHEAD == 0 && k < AHEAD; ++k) loaded[k] = own[step + j + k];
+            if (j < left) sum = fma(loaded[j % AHEAD], factors[j], sum);
             if (own_ends & 1 << j) {
                 own[step + j] = sum;
                 sum = 0;
@@ -120,19 +154,21 @@ __device__ __forceinline__ void hand_on_rows(const tile &now, const uint4 *patte
     constexpr int DEPTH = 4;
     auto *row_ends = reinterpret_cast<const unsigned short *>(pattern + now.row_ends_unit());
 #pragma unroll 1
-    for (int first = threadIdx.x % 32; first < (int)now.rows; first += DEPTH * 32) {
-        int ends[DEPTH] = {};
+    for (unsigned first = threadIdx.x % 32; first < now.rows; first += DEPTH * 32) {
+        const unsigned short *own_ends = row_ends + first;
+        warplog_index row = now.first_row + first;
+        int ends[DEPTH] = {}, left = now.rows - first;
         decltype(sink.fetch(0)) fetched[DEPTH] = {};
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
-            if (first + i * 32 >= (int)now.rows) break;
-            ends[i] = __ldg(row_ends + first + i * 32);
-            fetched[i] = sink.fetch(now.first_row + first + i * 32);
+            if (i * 32 >= left) break;
+            ends[i] = __ldg(own_ends + i * 32);
+            fetched[i] = sink.fetch(row + i * 32);
         }
 #pragma unroll
         for (int i = 0; i < DEPTH; ++i) {
-            if (first + i * 32 >= (int)now.rows) break;
-            sink.row(now.first_row + first + i * 32, ends[i] ? cells[ends[i] - 1] : 0, fetched[i]);
+            if (i * 32 >= left) break;
+            sink.row(row + i * 32, ends[i] ? cells[ends[i] - 1] : 0, fetched[i]);
         }
     }
 }
@@ -142,8 +178,7 @@ template <bool Transposed, class T, class Sink>
 __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T *values, const T *x,
                                                double *pieces, Sink &sink) {
     int warp = warp_in_block();
-    T *room = reinterpret_cast<T *>(launch_memory +
-                                    warp * warp_cell_bytes(plan.steps, sizeof(T) == 8) / 16);
+    T *room = cells_at<T>(warp * warp_cell_bytes(plan.steps, sizeof(T) == 8));
     unsigned tiles = (unsigned)plan.tile_count, warps = grid_threads() / 32,
              t = blockIdx.x * WARPS + warp;
     pack_stream stream;
@@ -164,8 +199,8 @@ __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T 
             if (Transposed)
                 stage_transposed(plan, now, values, cells, sink);
             else
-                stage_values(stream, now, values, cells, skew, sink);
-            // Scattered columns keep the cache busy enough.
+                stage_values(stream, now, values, cells, skew, sink, [] {});
+            // A prefetch is a request to the L2 cache, which scattered columns keep busy enough.
             if (!Transposed && now.borrows_pattern && t + warps < tiles) {
                 tile soon = next.get();
                 stream.prefetch(values + soon.first_entry, soon.entries * sizeof(T));
@@ -174,6 +209,12 @@ __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T 
             add_runs(plan, now, ends, columns, x, cells);
             stream.yield();
             __syncwarp();
+            if (!Transposed && plan.prefetches && !now.borrows_pattern && t + warps < tiles) {
+                tile soon = next.get();
+                stream.prefetch(values + soon.first_entry, soon.entries * sizeof(T));
+                if (!soon.borrows_pattern)
+                    stream.prefetch(plan.patterns + soon.pattern, soon.pattern_units() * 16);
+            }
         }
         if (now.rows)
             hand_on_rows(now, pattern, cells, sink);
@@ -211,21 +252,22 @@ __device__ __forceinline__ void join_pieces(const sparse_plan &plan, const doubl
     }
 }
 
-// Room for the pieces' sums, where the plan has any.
+// Room for the sums of pieces, and for partial sums, where the plan has any.
 inline warplog_status pieces_for(warplog_context *context, const sparse_plan &plan,
                                  double **pieces) {
     *pieces = nullptr;
-    if (plan.short_joins + plan.long_joins == 0) return WARPLOG_OK;
-    return context_scratch(context, SCRATCH_PARTIALS, plan.tile_count * sizeof(double),
-                           reinterpret_cast<void **>(pieces));
+    if (plan.first_piece == plan.tile_count && !plan.terms.cells) return WARPLOG_OK;
+    size_t bytes = (plan.tile_count + 16) * sizeof(double) +
+                   plan.terms.partial_count * (plan.a.is_double ? 8 : 4);
+    return context_scratch(context, SCRATCH_PARTIALS, bytes, reinterpret_cast<void **>(pieces));
 }
 
-// Lets a kernel that calls multiply_tiles have the `launch_memory` that it needs, or `bytes` if
-// that is more.
+// Lets a kernel that works on tiles have the `launch_memory` that it needs, or `bytes` if more.
 template <class Kernel>
 warplog_status cells_for(const warplog_context *context, const sparse_plan &plan, Kernel kernel,
                          size_t *bytes) {
-    *bytes = std::max<size_t>(*bytes, WARPS * warp_cell_bytes(plan.steps, plan.a.is_double));
+    *bytes = std::max<size_t>(*bytes, WARPS * warp_cell_bytes(plan.steps, plan.a.is_double)) +
+             SPARE_CELL_BYTES;
     if (*bytes + OWN_SHARED_BYTES <= 48 << 10) return WARPLOG_OK;
     return checked(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         state_of(context)->shared_bytes / PRODUCT_RESIDENT),

@@ -18,13 +18,14 @@ static long double true_residual(warplog_sparse_view a, warplog_view b, warplog_
     return sqrtl(squares / b_squares);
 }
 
-static void check_solve(warplog_element type, warplog_index side, bool hub, double scale) {
-    warplog_sparse_view a = warplog_csr_view(make_laplacian(type, side, hub));
+static void check_solve(warplog_csr *csr, double scale) {
+    warplog_sparse_view a = warplog_csr_view(csr);
+    warplog_element type = a.values.type;
     double tolerance = type == WARPLOG_F64 ? 1e-8 : 1e-5;
     warplog_index iterations[2];
     for (int preconditioned = 0; preconditioned < 2; ++preconditioned) {
         buffer b = make("b", type, a.rows, 1, ODD),
-               x = make("x", type, a.rows, 1, side < 10 ? PITCHED : ODD);
+               x = make("x", type, a.rows, 1, a.rows < 100 ? PITCHED : ODD);
         for (warplog_index i = 0; i < a.rows; ++i) {
             set(b.host, i, get(b.host, i) * scale);
             set(x.host, i, get(x.host, i) * scale);
@@ -41,18 +42,20 @@ static void check_solve(warplog_element type, warplog_index side, bool hub, doub
         assert_near(result.residual, true_residual(a, b.host, x.host), 20 * epsilon_of(type));
         iterations[preconditioned] = result.iterations;
     }
-    if (side > 10) assert_true(iterations[1] < iterations[0]);
+    if (a.rows > 100) assert_true(iterations[1] < iterations[0]);
     release_operands();
 }
 
 static void all_solves(void) {
-    check_solve(WARPLOG_F64, 1, false, 1);
-    check_solve(WARPLOG_F64, 7, false, 1e200);
-    check_solve(WARPLOG_F64, 7, false, 1e-200);
-    check_solve(WARPLOG_F32, 7, false, 1e-25);
-    check_solve(WARPLOG_F32, 41, true, 1);
-    check_solve(WARPLOG_F64, 101, true, 1);
-    check_solve(WARPLOG_F64, 365, false, 1);
+    check_solve(make_laplacian(WARPLOG_F64, 1, false), 1);
+    check_solve(make_laplacian(WARPLOG_F64, 7, false), 1e200);
+    check_solve(make_laplacian(WARPLOG_F64, 7, false), 1e-200);
+    check_solve(make_laplacian(WARPLOG_F32, 7, false), 1e-25);
+    check_solve(make_laplacian(WARPLOG_F32, 41, true), 1);
+    check_solve(make_laplacian(WARPLOG_F64, 101, true), 1);
+    check_solve(make_laplacian(WARPLOG_F64, 365, false), 1);
+    check_solve(make_network(WARPLOG_F64), 1);
+    check_solve(make_network(WARPLOG_F32), 1);
 }
 
 static void solutions_meet_the_tolerance(void **state) {
