@@ -17,7 +17,28 @@ constexpr int SWIZZLE_BYTES = 1024; // the pattern repeats, and is aligned, at t
 constexpr int GEMM_SHARED_BYTES = SWIZZLE_BYTES + PIPELINE_BYTES + 8 * STAGING_BYTES;
 constexpr int WARP_ROWS = 16;
 
-enum class probe { none, spans, sums, site_in_loop, printf_in_loop, site_after, printf_after };
+enum class probe {
+    none,
+    spans,
+    sums,
+    site_in_loop,
+    lane_in_loop,
+    append_in_loop,
+    printf_in_loop,
+    site_after,
+    printf_after
+};
+
+// An append buffer with no header. It has a counter for each of a ring's shards, since those of a
+// word take turns, and how long an atomic takes depends on where its word lies.
+constexpr int COUNTER_WORDS = sizeof(warplog_shard_head) / sizeof(unsigned), APPENDED = 4096;
+__device__ unsigned appended_counts[WARPLOG_MAX_SHARDS][COUNTER_WORDS];
+__device__ int2 appended[WARPLOG_MAX_SHARDS][APPENDED];
+
+__device__ inline void append(int2 record) {
+    unsigned shard = (blockIdx.x + threadIdx.x / 32 * 17) % WARPLOG_MAX_SHARDS;
+    appended[shard][atomicAdd(appended_counts[shard], 1) % APPENDED] = record;
+}
 
 // The maps' boxes are DEPTH wide and swizzled. They have SIDE rows, but WARP_ROWS in C.
 struct gemm_problem {
@@ -240,6 +261,10 @@ __device__ __forceinline__ void do_tile(const tile_work &work, float (&sums)[2][
     for (int step = 0; step < work.steps(); ++step) {
         work.await_operands(step);
         if constexpr (PROBE == probe::site_in_loop) WARPLOG_INFO("step", tile, step);
+        if constexpr (PROBE == probe::lane_in_loop)
+            if (threadIdx.x % 32 == 0) WARPLOG_INFO("step", tile, step);
+        if constexpr (PROBE == probe::append_in_loop)
+            if (threadIdx.x % 32 == 0) append({tile, step});
         if constexpr (PROBE == probe::printf_in_loop)
             if (tile == work.problem.absent) printf("%d %d\n", tile, step);
         work.multiply_step(sums, step);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <fcntl.h>
+#include <string>
 #include <support/table.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,12 +37,53 @@ struct to_printf {
     }
 };
 
-struct to_buffer {
-    appended *records;
-    unsigned long long *count;
-    // The compiler merges a warp's atomics into one.
+// Eight words, for records of 32 bytes.
+struct to_warplog_wide {
     __device__ void operator()(unsigned i, float x, float y) const {
-        records[atomicAdd(count, 1ull) % THREADS] = {i, x, y};
+        float3 position = {x, y, x + y};
+        float4 velocity = {x - y, x * y, 2 * x, 2 * y};
+        WARPLOG_INFO("bench", i, position, velocity);
+    }
+};
+
+struct append_buffer {
+    void *records;
+    unsigned *count;
+    // The compiler merges a warp's atomics into one.
+    template <class Record>
+    __device__ void append(const Record &record) const {
+        static_cast<Record *>(records)[atomicAdd(count, 1) % THREADS] = record;
+    }
+};
+
+struct to_buffer : append_buffer {
+    __device__ void operator()(unsigned i, float x, float y) const {
+        append(appended{i, x, y});
+    }
+};
+
+// With what a reader needs to tell whose record it is, and when.
+struct alignas(16) appended_with_origin {
+    unsigned long long time_ns;
+    unsigned site, block, thread;
+    appended values;
+};
+
+struct to_buffer_with_origin : append_buffer {
+    __device__ void operator()(unsigned i, float x, float y) const {
+        append(appended_with_origin{warplog_now_ns(), 1, blockIdx.x, threadIdx.x, {i, x, y}});
+    }
+};
+
+struct appended_wide {
+    unsigned i;
+    float3 position;
+    float4 velocity;
+};
+
+struct to_buffer_wide : append_buffer {
+    __device__ void operator()(unsigned i, float x, float y) const {
+        append(appended_wide{i, {x, y, x + y}, {x - y, x * y, 2 * x, 2 * y}});
     }
 };
 
@@ -174,26 +216,43 @@ static printf_rates time_printf() {
     return rates;
 }
 
+// In G records a second.
+template <class Sink>
+static double burst_rate(
+    Sink sink, unsigned threads, unsigned one_in, void (*between)() = [] {}) {
+    auto launch = [&] { burst<<<threads / BLOCK, BLOCK>>>(sink, one_in); };
+    return threads / one_in / 1e9 / median_seconds(7, launch, between);
+}
+
+template <class Sink>
+static double logged_rate(Sink sink, unsigned threads, unsigned one_in) {
+    open_log(nullptr);
+    double rate = burst_rate(sink, threads, one_in, flush);
+    close_and_check(8ull * threads / one_in, 8ull * (threads / one_in) * (threads - one_in) / 2);
+    return rate;
+}
+
 static void time_in_kernel(const printf_rates &printed) {
-    double write_floor = copy_bytes_a_second() / sizeof(appended);
-    double blocks_floor =
-        THREADS / median_seconds(9, [] { burst<<<THREADS / BLOCK, BLOCK>>>(to_nothing{}, 1); });
+    double bytes_floor = copy_bytes_a_second() / 1e9;
     for (unsigned one_in : {1, 32}) {
-        auto rate = [&](auto sink, auto between) {
-            return THREADS / one_in / 1e9 /
-                   median_seconds(
-                       7, [&] { burst<<<THREADS / BLOCK, BLOCK>>>(sink, one_in); }, between);
-        };
-        open_log(nullptr);
-        double logged = rate(to_warplog{}, flush),
-               floor = std::min(write_floor, blocks_floor / one_in) / 1e9;
-        close_and_check(8ull * THREADS / one_in,
-                        8ull * (THREADS / one_in) * (THREADS - one_in) / 2);
-        const char *name =
+        std::string name =
             one_in == 1 ? "in the kernel, every thread" : "in the kernel, one lane in 32";
-        table_print({name, "G/s", logged, "append buffer", rate(buffer, [] {}), floor, false});
-        table_print({name, "G/s", logged, "printf",
-                     (one_in == 1 ? printed.dense : printed.sparse) / 1e9, floor, false});
+        double blocks_floor = burst_rate(to_nothing{}, THREADS, one_in),
+               logged = logged_rate(to_warplog{}, THREADS, one_in);
+        auto print = [&](const char *baseline, double rate, size_t bytes) {
+            table_print({name.c_str(), "G/s", logged, baseline, rate,
+                         std::min(bytes_floor / bytes, blocks_floor), false});
+        };
+        print("append buffer", burst_rate(buffer, THREADS, one_in), sizeof(appended));
+        print("the same with origins, 32 bytes",
+              burst_rate(to_buffer_with_origin{buffer}, THREADS, one_in), sizeof(appended));
+        print("printf", (one_in == 1 ? printed.dense : printed.sparse) / 1e9, sizeof(appended));
+
+        unsigned threads = one_in == 1 ? THREADS / 4 : THREADS; // so that the ring has room
+        name += ", 32 bytes of values";
+        logged = logged_rate(to_warplog_wide{}, threads, one_in);
+        print("append buffer", burst_rate(to_buffer_wide{buffer}, threads, one_in),
+              sizeof(appended_wide));
     }
 }
 
@@ -335,9 +394,9 @@ int main(int argc, char **argv) {
     require(cudaDeviceSetLimit(cudaLimitPrintfFifoSize, 1 << 30));
     require(cudaMalloc(&x, 4ull * FLOATS));
     require(cudaMalloc(&y, 4ull * FLOATS));
-    require(cudaMalloc(&buffer.records, THREADS * sizeof(appended)));
-    require(cudaMalloc(&buffer.count, 8));
-    require(cudaMemset(buffer.count, 0, 8));
+    require(cudaMalloc(&buffer.records, THREADS * sizeof(appended_wide)));
+    require(cudaMalloc(&buffer.count, sizeof *buffer.count));
+    require(cudaMemset(buffer.count, 0, sizeof *buffer.count));
     fill_random<<<FLOATS / BLOCK, BLOCK>>>(x);
     fill_random<<<FLOATS / BLOCK, BLOCK>>>(y);
     printf_rates printed = time_printf();

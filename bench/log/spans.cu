@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <dlfcn.h>
+#include <numeric>
 #include <string>
 #include <support/table.h>
 #include <unistd.h>
@@ -96,13 +97,17 @@ static void require_records(uint64_t records) {
     table_require(right, "the records in the log");
 }
 
+// `in_bursts` is for more records than a collector can take without a rest: each round is flushed.
+enum class logging { off, on, in_bursts };
+
 // The clock follows the power drawn, so the variants take turns launch by launch, and each is
 // compared with the first in the same round.
-static void compare(int size, bool logs, const std::vector<variant> &variants) {
+static void compare(int size, logging mode, const std::vector<variant> &variants) {
+    const bool logs = mode != logging::off, rests = mode == logging::in_bursts;
     const gemm_problem problem = {map_of(a, size, SIDE), map_of(b, size, SIDE),
                                   map_of(c, size, WARP_ROWS), size, -1};
-    const int rounds = size == LARGEST ? 101 : 401, count = (int)variants.size();
-    std::vector<cudaEvent_t> marks(rounds * count + 1);
+    const int rounds = rests ? 21 : size == LARGEST ? 101 : 401, count = (int)variants.size();
+    std::vector<cudaEvent_t> marks(rounds * (count + 1));
     for (cudaEvent_t &mark : marks) require(cudaEventCreate(&mark));
     if (logs) open_log(nullptr);
     uint64_t records = 0;
@@ -111,16 +116,23 @@ static void compare(int size, bool logs, const std::vector<variant> &variants) {
         records += (rounds + 1ull) * (each.records_a_tile * 8 * problem.tiles() +
                                       each.records_at_end * 8 * processors);
     }
-    cudaEventRecord(marks[0]);
-    for (int i = 0; i < rounds * count; ++i) {
-        variants[(i + i / count) % count].launch(problem);
-        cudaEventRecord(marks[i + 1]);
+    for (int round = 0; round < rounds; ++round) {
+        if (rests) {
+            require_ok(warplog_flush());
+            variants[0].launch(problem); // hides the next launch's latency
+        }
+        cudaEvent_t *mark = &marks[round * (count + 1)];
+        cudaEventRecord(*mark);
+        for (int i = 0; i < count; ++i) {
+            variants[(i + round) % count].launch(problem);
+            cudaEventRecord(*++mark);
+        }
     }
     require(cudaDeviceSynchronize());
     if (logs) require_records(records);
 
     auto microseconds = [&](int round, int which) {
-        int i = round * count + (which + count - round % count) % count;
+        int i = round * (count + 1) + (which + count - round % count) % count;
         float ms;
         require(cudaEventElapsedTime(&ms, marks[i], marks[i + 1]));
         return 1e3 * ms;
@@ -138,7 +150,7 @@ static void compare(int size, bool logs, const std::vector<variant> &variants) {
 }
 
 static void time_spans(int size) {
-    compare(size, true,
+    compare(size, logging::on,
             {{"no site", launch_gemm<probe::none>, 0},
              {"four spans a tile", launch_gemm<probe::spans>, 4},
              {"two sums in the loop", launch_gemm<probe::sums>, 0, 2}});
@@ -146,7 +158,7 @@ static void time_spans(int size) {
 
 static void time_sites(int size) {
     const variant plain = {"no site", launch_gemm<probe::none>, 0};
-    compare(size, false,
+    compare(size, logging::off,
             {plain,
              {"site in the loop, off", launch_gemm<probe::site_in_loop>, 0},
              {"printf in the loop, never run", launch_gemm<probe::printf_in_loop>, 0},
@@ -154,8 +166,17 @@ static void time_sites(int size) {
              {"printf after the loop, never run", launch_gemm<probe::printf_after>, 0},
              {"four spans a tile, off", launch_gemm<probe::spans>, 0},
              {"two sums in the loop, off", launch_gemm<probe::sums>, 0}});
-    compare(size, true,
+    compare(size, logging::on,
             {plain, {"site after the loop, every thread", launch_gemm<probe::site_after>, 32}});
+}
+
+// At the larger size, one launch would overfill the ring.
+static void time_steps(int size) {
+    compare(size, logging::in_bursts,
+            {{"no site", launch_gemm<probe::none>, 0},
+             {"each k-tile, a lane of each warp", launch_gemm<probe::lane_in_loop>, size / DEPTH},
+             {"each k-tile, every thread", launch_gemm<probe::site_in_loop>, 32 * size / DEPTH},
+             {"each k-tile, an append buffer", launch_gemm<probe::append_in_loop>, 0}});
 }
 
 #if HAS_CUBLAS
@@ -170,13 +191,14 @@ static void launch_cublas(const gemm_problem &problem) {
 
 // A slow GEMM would hide what its sites cost.
 static void time_against_cublas(int size) {
-    compare(size, false, {{"cuBLAS", launch_cublas, 0}, {"no site", launch_gemm<probe::none>, 0}});
+    compare(size, logging::off,
+            {{"cuBLAS", launch_cublas, 0}, {"no site", launch_gemm<probe::none>, 0}});
 }
 #endif
 
 constexpr int LAPS = 1000;
 
-enum class lap { record, span, sum };
+enum class lap { record, span, sum, append };
 
 template <lap LAP>
 __global__ void count_cycles(double *cycles) {
@@ -186,6 +208,7 @@ __global__ void count_cycles(double *cycles) {
     for (int i = -1; i < LAPS; ++i) {
         if (i == 0) began = clock64();
         if (LAP == lap::record && threadIdx.x == 0) WARPLOG_INFO("mark", i);
+        if (LAP == lap::append && threadIdx.x == 0) append({i, 0});
         if (LAP == lap::span) {
             WARPLOG_SPAN_BEGIN(single);
             WARPLOG_SPAN_END(single);
@@ -195,7 +218,7 @@ __global__ void count_cycles(double *cycles) {
             WARPLOG_SPAN_SUM_END(summed);
         }
     }
-    *cycles = (double)(clock64() - began) / LAPS;
+    cycles[blockIdx.x] = (double)(clock64() - began) / LAPS;
     if (LAP == lap::sum) WARPLOG_SPAN_SUM_WRITE(summed);
 }
 
@@ -206,7 +229,6 @@ static double empty_span_cycles() {
     warplog_cursor *cursor;
     warplog_query query = {};
     query.events = "single";
-    require(cudaDeviceSynchronize());
     require_ok(warplog_flush());
     require_ok(warplog_reader_open(&path, 1, &reader));
     require_ok(warplog_cursor_open(reader, &query, &cursor));
@@ -215,21 +237,29 @@ static double empty_span_cycles() {
         cycles.push_back(*(const uint64_t *)warplog_record_find(&record, "cycles").data);
     warplog_cursor_close(cursor);
     warplog_reader_close(reader);
-    table_require(cycles.size() == LAPS + 1, "the empty spans");
+    table_require(cycles.size() == WARPLOG_MAX_SHARDS * (LAPS + 1), "the empty spans");
     return median(cycles);
 }
 
+// The mean over warps that each have an SM and a shard to themselves.
+template <lap LAP>
+static double lone_warp_cycles() {
+    static double *cycles;
+    if (!cycles) require(cudaMallocHost(&cycles, WARPLOG_MAX_SHARDS * sizeof *cycles));
+    count_cycles<LAP><<<WARPLOG_MAX_SHARDS, 32>>>(cycles);
+    require(cudaDeviceSynchronize());
+    return std::accumulate(cycles, cycles + WARPLOG_MAX_SHARDS, 0.0) / WARPLOG_MAX_SHARDS;
+}
+
 static void time_lone_warp() {
-    double *cycles;
-    require(cudaMallocHost(&cycles, 3 * sizeof *cycles));
     open_log(nullptr);
-    count_cycles<lap::record><<<1, 32>>>(cycles);
-    count_cycles<lap::span><<<1, 32>>>(cycles + 1);
-    count_cycles<lap::sum><<<1, 32>>>(cycles + 2);
+    double append = lone_warp_cycles<lap::append>(), record = lone_warp_cycles<lap::record>(),
+           span = lone_warp_cycles<lap::span>(), sum = lone_warp_cycles<lap::sum>();
     table_print({"what an empty span reads", "cycles", empty_span_cycles(), nullptr, 0, 0, true});
-    require_records(2 * (LAPS + 1) + 1);
-    table_print({"a span, to its warp", "cycles", cycles[1], "a record", cycles[0], 0, true});
-    table_print({"a stretch of a sum, with its loop", "cycles", cycles[2], nullptr, 0, 0, true});
+    require_records(WARPLOG_MAX_SHARDS * (2 * (LAPS + 1) + 1));
+    table_print({"a record, to its warp", "cycles", record, "append buffer", append, 0, true});
+    table_print({"a span, to its warp", "cycles", span, "append buffer", append, 0, true});
+    table_print({"a stretch of a sum, with its loop", "cycles", sum, nullptr, 0, 0, true});
 }
 
 int main(int argc, char **argv) {
@@ -243,6 +273,7 @@ int main(int argc, char **argv) {
     fill_random<<<LARGEST * LARGEST / 256, 256>>>(a, 0);
     fill_random<<<LARGEST * LARGEST / 256, 256>>>(b, 1);
     if (table_wants("warp")) time_lone_warp();
+    if (table_wants("steps")) time_steps(4096);
     for (int size : {4096, LARGEST}) {
 #if HAS_CUBLAS
         if (table_wants("cublas")) time_against_cublas(size);
