@@ -3,6 +3,12 @@
 
 namespace {
 
+void against_blas(const std::string &name, double bytes, const std::function<void()> &theirs,
+                  const std::function<void()> &ours) {
+    best_time best = time_best_us(theirs);
+    print_rows(name, time_both_us(ours, best.mode), "cuBLAS", best.us, bytes);
+}
+
 void bench_blas(warplog_element type, int shift) {
     std::string suffix = " " + type_name(type) + " 2^" + std::to_string(shift);
     if (!is_wanted("blas axpy dot norm" + suffix)) return;
@@ -20,21 +26,19 @@ void bench_blas(warplog_element type, int shift) {
     MUST(warplog_add_scaled(gpu, y.view, 0.5, x.view, z.view));
     axpy();
     must_be_near("axpy", relative_error(z.view, y.view), slack);
-    print_rows("axpy" + suffix,
-               time_both_us([&] { MUST(warplog_add_scaled(gpu, y.view, 0.5, x.view, y.view)); }),
-               "cuBLAS", time_us(axpy), 3 * bytes);
+    against_blas("axpy" + suffix, 3 * bytes, axpy,
+                 [&] { MUST(warplog_add_scaled(gpu, y.view, 0.5, x.view, y.view)); });
 
     auto dot = [&] {
         MUST(cublasDotEx(blas, n, x.view.data, t, 1, y.view.data, t, 1, theirs.view.data, t, t));
     };
-    print_rows("dot" + suffix,
-               time_both_us([&] { MUST(warplog_dot(gpu, x.view, y.view, ours.view)); }), "cuBLAS",
-               time_us(dot), 2 * bytes);
+    against_blas("dot" + suffix, 2 * bytes, dot,
+                 [&] { MUST(warplog_dot(gpu, x.view, y.view, ours.view)); });
     must_be_near("dot", element(ours.view, 0) / element(theirs.view, 0) - 1, slack);
 
     auto norm = [&] { MUST(cublasNrm2Ex(blas, n, x.view.data, t, 1, theirs.view.data, t, t)); };
-    print_rows("norm" + suffix, time_both_us([&] { MUST(warplog_length(gpu, x.view, ours.view)); }),
-               "cuBLAS", time_us(norm), bytes);
+    against_blas("norm" + suffix, bytes, norm,
+                 [&] { MUST(warplog_length(gpu, x.view, ours.view)); });
     must_be_near("norm", element(ours.view, 0) / element(theirs.view, 0) - 1, slack);
 }
 
@@ -94,7 +98,7 @@ void bench_watch(warplog_element type) {
 
 void bench_dense() {
     for (warplog_element type : {WARPLOG_F64, WARPLOG_F32}) {
-        for (int shift : {26, 20, 14, 6}) bench_blas(type, shift);
+        for (int shift : {26, 22, 20, 17, 14, 6}) bench_blas(type, shift);
         bench_2d(type, "pitched", 10000, 10000, 112);
         bench_2d(type, "odd pitch", 10001, 9999, 1);
         bench_2d(type, "N x 3", 30000000, 3, 0);
