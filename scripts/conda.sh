@@ -30,13 +30,18 @@ use_tools() {
     export CUDACXX="$tools/bin/nvcc" NVCC_PREPEND_FLAGS="-ccbin $CXX"
 }
 
-# Fails if the machine code in these libraries calls into the driver. Such a call is slow, and makes
-# the driver reserve a stack for every thread that the GPU can hold.
-refuse_driver_calls() {
+# Fails if the machine code in these libraries calls into the driver, or has a stack of over 1 KiB.
+# Either makes the driver reserve more for every thread that the GPU can hold.
+check_machine_code() {
     for library; do
         "$tools/bin/cuobjdump" -symbols "$library" >"$tools/symbols"
         if grep -E '^STT_FUNC .* U ' "$tools/symbols"; then
             echo "The kernels of $library call the driver." >&2
+            exit 1
+        fi
+        if "$tools/bin/cuobjdump" -res-usage "$library" | grep -o 'STACK:[0-9]*' |
+            awk -F: '$2 > 1024' | grep .; then
+            echo "A kernel of $library has too large a stack." >&2
             exit 1
         fi
     done

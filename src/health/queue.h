@@ -23,10 +23,10 @@ typedef struct op_queue {
 
     // These are set by opening.
     warplog_u32 number;
-    // In the memory of its device: the sequence of its latest record; after that, whether the
-    // latest operator was clean; and then the site of clean operators (block_record.cuh).
+    // In the memory of its device: the sequence of its latest record, and after that whether the
+    // latest operator was clean.
     warplog_u64 *sequence;
-    warplog_u64 cpu_words[3];
+    warplog_u64 cpu_words[2];
     int device, multiprocessors;
     bool overlaps_launches;
     struct scan_memory *workspaces, *tables; // the newest first

@@ -21,12 +21,18 @@
 #ifdef __CUDACC__
 #define RECORD_WRITER static __device__ __forceinline__
 #define RARE_RECORD_WRITER [[maybe_unused]] RARELY
-#define WHOLE_RECORD(level, ...) RECORD_FROM_BLOCK(nullptr, level, LIBRARY_SITE, __VA_ARGS__)
+#define PLANNED_RECORD(plan, level, ...) RECORD_FROM_BLOCK(plan, level, LIBRARY_SITE, __VA_ARGS__)
 #else
 #define RECORD_WRITER static inline
 #define RARE_RECORD_WRITER static inline
-#define WHOLE_RECORD(level, ...) WARPLOG_DETAIL_LOG(level, LIBRARY_SITE, "", __VA_ARGS__)
+typedef struct planned_record planned_record;
+#define PLANNED_RECORD(plan, level, ...)                          \
+    do {                                                          \
+        (void)(plan);                                             \
+        WARPLOG_DETAIL_LOG(level, LIBRARY_SITE, "", __VA_ARGS__); \
+    } while (0)
 #endif
+#define WHOLE_RECORD(level, ...) PLANNED_RECORD(NULL, level, __VA_ARGS__)
 
 typedef warplog_operand operand;
 WARPLOG_DESCRIBE(operand, WARPLOG_OPERAND_MEMBERS);
@@ -59,6 +65,7 @@ typedef struct op_fault {
     WARPLOG_AS(dimensions, WARPLOG_STRUCT(warplog_dimension,             \
                                           WARPLOG_ARRAY(list.dimensions, \
                                                         (unsigned short)list.dimension_count)))
+enum { SEQUENCE_COLUMN = WARPLOG_SPILL_WORDS + 1 }; // after `op` and `context`
 #define OP_FIELDS                                                                                  \
     WARPLOG_AS(op, WARPLOG_ARRAY(header->op, (unsigned char)header->op_length)),                   \
         WARPLOG_AS(context, header->context), WARPLOG_AS(sequence, sequence),                      \
@@ -73,10 +80,11 @@ typedef struct op_fault {
     WARPLOG_AS(context, header->context), WARPLOG_AS(sequence, sequence), WARPLOG_AS(part, part), \
         OPERANDS_AS(others, list.first, list.count), DIMENSIONS_FIELD
 
-// The operands may be filled in while this reserves room, up to the block's next barrier.
-RECORD_WRITER void write_clean_op(const op_header *header, warplog_u64 sequence,
-                                  operand_list list) {
-    WHOLE_RECORD(WARPLOG_LEVEL_INFO, "op", OP_FIELDS);
+// The operands may be filled in while this reserves room, up to the block's next barrier. On a
+// GPU, a `plan` that is not NULL takes the record, to be written later.
+RECORD_WRITER void write_clean_op(const op_header *header, warplog_u64 sequence, operand_list list,
+                                  planned_record *plan) {
+    PLANNED_RECORD(plan, WARPLOG_LEVEL_INFO, "op", OP_FIELDS);
 }
 
 RARE_RECORD_WRITER void write_bad_op(const op_header *header, warplog_u64 sequence,
@@ -100,18 +108,11 @@ RARE_RECORD_WRITER void write_bad_op(const op_header *header, warplog_u64 sequen
     OP_FIELDS, TEXT_FIELD(module), TEXT_FIELD(node), TEXT_FIELD(within), \
         WARPLOG_AS(number, more->number), WARPLOG_AS(call, more->call)
 
-#ifdef __CUDACC__
 RECORD_WRITER void write_clean_operator(const op_header *header, const operator_header *more,
                                         warplog_u64 sequence, operand_list list,
-                                        const head_start *ahead) {
-    RECORD_FROM_BLOCK(ahead, WARPLOG_LEVEL_INFO, LIBRARY_SITE, "op", OPERATOR_FIELDS);
+                                        planned_record *plan) {
+    PLANNED_RECORD(plan, WARPLOG_LEVEL_INFO, "op", OPERATOR_FIELDS);
 }
-#else
-RECORD_WRITER void write_clean_operator(const op_header *header, const operator_header *more,
-                                        warplog_u64 sequence, operand_list list) {
-    WHOLE_RECORD(WARPLOG_LEVEL_INFO, "op", OPERATOR_FIELDS);
-}
-#endif
 
 RARE_RECORD_WRITER void write_bad_operator(const op_header *header, const operator_header *more,
                                            warplog_u64 sequence, operand_list list,

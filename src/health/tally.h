@@ -289,19 +289,30 @@ WARPLOG_INLINE double tally_norm(const tally *of, double scale) {
     return sqrt(squares) * ((huge ? 0x1p600 : plain ? 1 : 0x1p-600) * scale);
 }
 
-WARPLOG_INLINE void operand_set_health(warplog_operand *to, const tally *of) {
-    bool any = of->min <= of->max;
+WARPLOG_INLINE double tally_finite_norm(const tally *of) {
+    return fmin(tally_norm(of, 1), DBL_MAX);
+}
+
+WARPLOG_INLINE double tally_weighted_sum(const tally *of) {
     double weighted = of->weighted / WEIGHT_SCALE + of->huge_weighted * (0x1p600 / WEIGHT_SCALE);
+    return is_finite(weighted) ? weighted : copysign(DBL_MAX, weighted);
+}
+
+WARPLOG_INLINE void operand_set_bounds(warplog_operand *to, double min, double max) {
+    to->min = min <= max ? min + 0.0 : 0;
+    to->max = min <= max ? max + 0.0 : 0;
+}
+
+WARPLOG_INLINE void operand_set_health(warplog_operand *to, const tally *of) {
     to->nan_count = of->nan_count;
     to->inf_count = of->inf_count;
     to->negative_inf_count = of->negative_inf_count;
     to->first_bad = bad_index(first_bad(of));
     to->first_nan = bad_index(of->first_nan);
     to->first_inf = bad_index(of->first_inf);
-    to->min = any ? of->min + 0.0 : 0;
-    to->max = any ? of->max + 0.0 : 0;
-    to->norm = fmin(tally_norm(of, 1), DBL_MAX);
-    to->weighted_sum = is_finite(weighted) ? weighted : copysign(DBL_MAX, weighted);
+    operand_set_bounds(to, of->min, of->max);
+    to->norm = tally_finite_norm(of);
+    to->weighted_sum = tally_weighted_sum(of);
     to->digest = of->digest;
 }
 

@@ -11,9 +11,8 @@ enum { MAX_OPERANDS = MAX_TALLIES + 2 };
 
 enum {
     RECORD_SILENT = 1, // a part of another operation: no record
-    RECORD_HOLD = 2,   // keep the totals for a second launch, which writes the record
-    RECORD_RESUME = 4, // that launch
-    RECORD_MOVES = 8   // the output's elements are the input's
+    RECORD_HOLD = 2,   // a second launch merges this one's blocks too, and writes the record
+    RECORD_MOVES = 4   // the output's elements are the input's
 };
 
 typedef struct op_record {
@@ -22,6 +21,7 @@ typedef struct op_record {
     // Inputs that read the same at every index have a bit here, and their value in place of a
     // tally. A kernel fetches those that have an address.
     unsigned scalar_slots;
+    unsigned earlier_blocks; // in such a second launch, those of the first
     double scalars[MAX_OPERANDS];
     op_header header;
     warplog_operand operands[MAX_OPERANDS]; // the output, then the inputs

@@ -47,6 +47,7 @@ RECORD_WRITER operand_list operands_of(const op_record *record) {
     return list;
 }
 
+// With `knows_from`, the totals hold the inputs that made the output's first bad element.
 RARE_RECORD_WRITER void write_bad_record(const op_record *record, warplog_u64 sequence,
                                          const totals *all, bool knows_from) {
     warplog_u64 key = first_bad(&all->of[0]);
@@ -73,16 +74,11 @@ RARE_RECORD_WRITER void write_bad_record(const op_record *record, warplog_u64 se
     write_bad_op(&record->header, sequence, operands_of(record), &fault);
 }
 
-// With `knows_from`, the totals hold the inputs that made the output's first bad element.
-RECORD_WRITER void write_record(const op_record *record, warplog_u64 sequence, const totals *all,
-                                bool knows_from) {
+WARPLOG_INLINE bool is_bad_record(const op_record *record, const totals *all) {
     warplog_u64 keys = NO_BAD_KEY;
     for (int slot = 0; slot < MAX_TALLIES; ++slot)
         keys &= all->of[slot].first_nan & all->of[slot].first_inf;
-    if (keys != NO_BAD_KEY || (record->scalar_slots && has_bad_scalar(record)))
-        write_bad_record(record, sequence, all, knows_from);
-    else
-        write_clean_op(&record->header, sequence, operands_of(record));
+    return keys != NO_BAD_KEY || (record->scalar_slots && has_bad_scalar(record));
 }
 
 #endif

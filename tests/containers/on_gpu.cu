@@ -180,7 +180,7 @@ static void a_row_may_span_more_than_32_bits_of_columns(void **) {
     warplog_dense_destroy(x);
 }
 
-// Large enough for the blocks to merge in groups.
+// Large enough for more blocks than are resident at once.
 static void add_operands_that_are_bad_all_over() {
     const warplog_index count = 5000011;
     buffer x = make("x", WARPLOG_F64, count, 1, PACKED),

@@ -153,11 +153,11 @@ warplog_status cpu_scan(const scan_job *job) {
     if (job->pass == SCAN_IF_CLEAN && key != NO_BAD_KEY) return WARPLOG_OK;
     if (!header->given_sequence) *header->sequence = sequence;
     if (job->more && key == NO_BAD_KEY)
-        write_clean_operator(header, job->more, sequence, list);
+        write_clean_operator(header, job->more, sequence, list, NULL);
     else if (job->more)
         write_bad_operator(header, job->more, sequence, list, key);
     else if (key == NO_BAD_KEY)
-        write_clean_op(header, sequence, list);
+        write_clean_op(header, sequence, list, NULL);
     else
         write_bad_scan(header, sequence, list, key, job->copied);
     return WARPLOG_OK;

@@ -10,20 +10,26 @@
 
 #include <type_traits>
 
-// Stands for a frame of one lane, of which only the word at `index` is wanted.
+// Stands for a frame of one lane, of which only the word at `index` is wanted. One of a struct or
+// an array is read only when it is asked for.
 struct one_word {
-    warplog_u32 index, spill_word, word;
+    warplog_u32 index, spill_word, number;
+    const warplog_u32 *source;
 
     // `data` is aligned to words, and padded to them with zeros.
     __device__ __forceinline__ void look_in(const void *data, warplog_u32 first,
                                             warplog_u32 words) {
-        if (index - first < words) word = static_cast<const warplog_u32 *>(data)[index - first];
+        if (index - first < words)
+            source = static_cast<const warplog_u32 *>(data) + (index - first);
+    }
+    __device__ __forceinline__ warplog_u32 read() const {
+        return source ? *source : number;
     }
 };
 
 __device__ __forceinline__ void warplog_frame_put_column(one_word *own, warplog_u32 column,
                                                          warplog_u32 word) {
-    own->word = own->index == column ? word : own->word;
+    own->number = own->index == column ? word : own->number;
 }
 
 __device__ __forceinline__ void warplog_frame_put_spill(one_word *own, warplog_u32 column,
@@ -41,98 +47,178 @@ put_in_columns(one_word *own, warplog_u32 column, const void *data) {
     own->look_in(data, column, sizeof(T) / 4);
 }
 
-// A record that follows another library's kernel finds its code in no cache, and may have to look
-// its site up in host memory. An idle block spares it both, by writing one to no ring beforehand.
-struct head_start {
-    warplog_u32 *scratch;   // for that block, with room for a word from each thread and a header
-    warplog_u64 *next_site; // where it leaves `site` for the next kernel
-    warplog_u64 site;       // the ring's seed and the site's index, or 0
+// A frame that a whole block fills. The calls come in this order.
+class block_frame {
+  public:
+    // Starts to look the site up.
+    __device__ __forceinline__ void plan(const warplog_ring_site &of, warplog_u32 payload_words) {
+        const warplog_ring *ring = &warplog_detail_ring;
+        site = of;
+        frame = warplog_frame_of(1, payload_words);
+        if (threadIdx.x == 0 && WARPLOG_ENABLED((int)site.level))
+            is_usual = warplog_is_usual_site(ring, &site, &index);
+    }
+
+    // These two are for the first thread, once the frame is sure to be written. The first waits for
+    // nothing.
+    __device__ __forceinline__ void request() {
+        // With an address that it knows to be the whole warp's, the assembler waits to share it.
+        if (is_usual)
+            made = warplog_reserve(&warplog_detail_ring, shard() + warplog_lanes_below(), bytes());
+    }
+
+    __device__ __forceinline__ void reserve() {
+        found taken = {warplog_place_of(made.position), index};
+        if (__builtin_expect(
+                !(is_usual & warplog_has_easy_room(&warplog_detail_ring, made, bytes())), 0))
+            taken = find_slowly(site, bytes(), is_usual, made, index);
+        shared().place = taken.place;
+        header = warplog_frame_header_of(&frame, taken.index, warplog_now_ns());
+    }
+
+    // Comes after a barrier, and returns whether the frame is taken.
+    __device__ __forceinline__ bool open() {
+        return warplog_frame_take_place(&frame, &warplog_detail_ring, shard(), shared().place);
+    }
+
+    __device__ __forceinline__ bool has(warplog_u32 word) const {
+        return word < frame.payload_words;
+    }
+
+    __device__ __forceinline__ void put(warplog_u32 at, warplog_u32 word) {
+        if (has(at)) warplog_frame_put(&frame, at, word);
+    }
+
+    __device__ __forceinline__ void close() {
+        warplog_u32 sum = warplog_lane_sum(ALL_LANES, frame.sum);
+        shared().sums[threadIdx.x / 32] = sum;
+        __syncthreads();
+        if (threadIdx.x != 0) return;
+#pragma unroll
+        for (int warp = 1; warp < WARPS; ++warp) sum += shared().sums[warp];
+        warplog_frame_seal(&frame, header, sum);
+    }
+
+  private:
+    struct found {
+        warplog_u32 place, index;
+    };
+    struct alignas(16) shared_words {
+        warplog_u32 sums[WARPS], place;
+    };
+
+    static __device__ __forceinline__ shared_words &shared() {
+        __shared__ shared_words words;
+        return words;
+    }
+
+    __device__ __forceinline__ warplog_u32 bytes() const {
+        return warplog_frame_bytes(frame.payload_words);
+    }
+
+    // That of the block's first warp.
+    static __device__ __forceinline__ warplog_u32 shard() {
+        return blockIdx.x & warplog_detail_ring.last_shard;
+    }
+
+    RARELY found find_slowly(warplog_ring_site site, warplog_u32 bytes, bool is_usual,
+                             warplog_reservation made, warplog_u32 index) {
+        if (!is_usual && !WARPLOG_ENABLED((int)site.level)) return {WARPLOG_NO_PLACE, 0};
+        warplog_u32 place = warplog_find_place_slowly(&warplog_detail_ring, &site, shard(), bytes,
+                                                      is_usual, made, &index);
+        return {place, index};
+    }
+
+    warplog_ring_site site;
+    warplog_frame frame;
+    warplog_reservation made = {0, 0};
+    warplog_frame_header header;
+    warplog_u32 index = 0;
+    bool is_usual = false;
+};
+
+// A record that is laid out while its block has nothing else to do. Its structs and arrays are in
+// shared memory. They may change until it is written, but not their sizes.
+struct planned_record {
+    static constexpr unsigned DEPTH = 2, MOST_WORDS = DEPTH * THREADS;
+
+    block_frame frame;
+    one_word own[DEPTH];
+
+    // Gives the field of 64 bits at `column` a value after all. Only two threads need know it.
+    __device__ __forceinline__ void set(unsigned column, warplog_u64 value) {
+        if (threadIdx.x == column) own[0].number = (warplog_u32)value;
+        if (threadIdx.x == column + 1) own[0].number = (warplog_u32)(value >> 32);
+    }
+
+    // Comes after `frame.reserve` and a barrier.
+    __device__ __forceinline__ void write() {
+        warplog_u32 words[DEPTH];
+#pragma unroll
+        for (unsigned i = 0; i < DEPTH; ++i) {
+            __builtin_assume(!own[i].source || __isShared(own[i].source));
+            words[i] = own[i].read();
+        }
+        if (!frame.open()) return;
+#pragma unroll
+        for (unsigned i = 0; i < DEPTH; ++i) frame.put(threadIdx.x + i * THREADS, words[i]);
+        frame.close();
+    }
 };
 
 struct block_writer {
     // A constructor, because braces evaluate the arguments in order, as spilling needs. Structs and
     // arrays are read only after a barrier, so other warps can fill them while room is reserved.
     template <class... T>
-    __device__ __forceinline__ block_writer(const head_start *ahead, const warplog_ring_site &site,
+    __device__ __forceinline__ block_writer(planned_record *plan, const warplog_ring_site &site,
                                             const warplog_u32 &spill_words,
                                             const warplog::detail::field_writer<T> &...fields) {
-        __shared__ warplog_u32 *start, stamp, sum;
-        warplog_u32 index = 0, columns = warplog::detail::record_writer<T...>::columns;
-        warplog_frame frame = warplog_frame_of(1, columns);
-        frame.payload_words += spill_words;
-        if (ahead && ahead->scratch) frame.payload_words = min(frame.payload_words, THREADS);
-        bool begun = threadIdx.x == 0 && WARPLOG_ENABLED((int)site.level) &&
-                     begin(ahead, site, &frame, &index);
-        if (begun) {
-            start = frame.start;
-            stamp = frame.stamp;
-            sum = 0;
-        }
-        if (!__syncthreads_or(begun)) return;
-        frame.start = start;
-        frame.stamp = stamp;
-#pragma unroll 1
-        for (warplog_u32 at = threadIdx.x; at < frame.payload_words; at += THREADS) {
-            one_word own = {at, columns, 0};
+        constexpr warplog_u32 columns = warplog::detail::record_writer<T...>::columns;
+        auto word_at = [&](warplog_u32 at) {
+            one_word own = {at, columns, 0, nullptr};
             warplog_u32 column = 0;
             (fields.put(&own, &column), ...);
-            warplog_frame_put(&frame, at, own.word);
+            return own;
+        };
+        if (plan) {
+            plan->frame.plan(site, columns + spill_words);
+#pragma unroll
+            for (unsigned i = 0; i < plan->DEPTH; ++i)
+                plan->own[i] = word_at(threadIdx.x + i * THREADS);
+            return;
         }
-        frame.sum = warplog_lane_sum(ALL_LANES, frame.sum);
-        if (threadIdx.x % 32 == 0) atomicAdd(&sum, frame.sum);
+        block_frame frame;
+        frame.plan(site, columns + spill_words);
+        if (threadIdx.x == 0) {
+            frame.request();
+            frame.reserve();
+        }
         __syncthreads();
-        if (!begun) return;
-        frame.sum = sum;
-        warplog_frame_commit(&frame, index);
-        if (ahead && ahead->scratch) *ahead->next_site = find_site(site);
-    }
-
-  private:
-    static __device__ __forceinline__ warplog_u32 ring_mark() {
-        return warplog_detail_ring.stamp_seed | 1;
-    }
-
-    static __device__ __forceinline__ warplog_u64 find_site(const warplog_ring_site &site) {
-        warplog_u32 index = 0;
-        bool takes_all =
-            warplog_site_switch(&warplog_detail_ring, &site, &index) == WARPLOG_ENTRY_ON &&
-            !warplog_site_is_selective(&warplog_detail_ring, &site);
-        return takes_all ? (warplog_u64)ring_mark() << 32 | index : 0;
-    }
-
-    static __device__ __forceinline__ bool begin(const head_start *ahead,
-                                                 const warplog_ring_site &site,
-                                                 warplog_frame *frame, warplog_u32 *index) {
-        const warplog_ring *ring = &warplog_detail_ring;
-        if (ahead && ahead->scratch) {
-            frame->start = ahead->scratch;
-            return true;
-        }
-        if (ahead && ahead->site >> 32 == ring_mark())
-            *index = (warplog_u32)ahead->site;
-        else if (!warplog_admit(ring, &site, 1, index))
-            return false;
-        return warplog_frame_begin(frame, ring, &site, *index);
+        if (!frame.open()) return;
+#pragma unroll 1
+        for (warplog_u32 at = threadIdx.x; frame.has(at); at += THREADS)
+            frame.put(at, word_at(at).read());
+        frame.close();
     }
 };
 
 template <class Site, class... Holder>
-__device__ __forceinline__ void write_from_block(const head_start *ahead,
-                                                 const Holder &...holders) {
+__device__ __forceinline__ void write_from_block(planned_record *plan, const Holder &...holders) {
     using namespace warplog::detail;
     warplog_u32 spill_words = 0;
-    block_writer{ahead, ring_site<compiled<described<Site, typename Holder::type...>>>(),
+    block_writer{plan, ring_site<compiled<described<Site, typename Holder::type...>>>(),
                  spill_words,
                  field_writer<typename Holder::type>(holders.argument(), &spill_words)...};
 }
 
-// For all threads of a block, with the same named values in each. `ahead` may be null.
-#define RECORD_FROM_BLOCK(ahead, level, flags, ...)                                      \
+// For all threads of a block, with the same named values in each. With a `plan` that is not null,
+// it only fills that in.
+#define RECORD_FROM_BLOCK(plan, level, flags, ...)                                       \
     do {                                                                                 \
         WARPLOG_DETAIL_SITE_TYPE(level, flags, WARPLOG_DETAIL_HEAD(__VA_ARGS__), "", "", \
                                  __VA_ARGS__)                                            \
         write_from_block<warplog_this_site>(                                             \
-            ahead WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));                \
+            plan WARPLOG_DETAIL_EACH(WARPLOG_DETAIL_HOLD, __VA_ARGS__));                 \
     } while (0)
 
 #endif

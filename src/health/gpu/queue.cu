@@ -55,7 +55,9 @@ warplog_status find_pinned_table(op_queue *queue, size_t bytes) {
 
 } // namespace
 
-warplog_status get_workspace(op_queue *queue, size_t bytes, scan_workspace *workspace) {
+warplog_status get_workspace(op_queue *queue, size_t cleared_bytes, size_t rest_bytes,
+                             scan_workspace *workspace) {
+    size_t bytes = std::max(8 * cleared_bytes, rest_bytes);
     if (!queue->workspaces || queue->workspaces->bytes < bytes) {
         scan_memory added = {nullptr, nullptr, rounded_up(bytes), nullptr};
         TRY(allocate_cleared(&added.data, added.bytes / 8 * 9, added.bytes / 8,

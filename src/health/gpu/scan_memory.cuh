@@ -4,13 +4,13 @@
 
 #include "launch.cuh"
 
-// `rest` has the bytes that were asked for. `tickets` has an eighth as many, which are zero between
-// scans.
+// `cleared` is zero between scans.
 struct scan_workspace {
-    char *tickets, *rest;
+    char *cleared, *rest;
 };
 
-warplog_status get_workspace(op_queue *queue, size_t bytes, scan_workspace *workspace);
+warplog_status get_workspace(op_queue *queue, size_t cleared_bytes, size_t rest_bytes,
+                             scan_workspace *workspace);
 
 // Gives the queue's next kernel a copy of `table`, in `room` unless it is being captured.
 warplog_status upload_table(op_queue *queue, const void *table, size_t bytes, char *room,

@@ -191,7 +191,7 @@ struct thread_tally {
         rare.is_used = true;
         bad_elements bad = tally_slowly(&rare.room.of[slot], copy.at, present, at);
         if (bad.nans | bad.infs) on_bad(bad);
-        added = {squares, digest};
+        added = squares_and_digest({squares, digest});
         weighted = kept_weighted;
         range = {min, max};
     }

@@ -15,7 +15,11 @@ void cpu_report(const op_record *about, const totals *found, bool knows_from) {
     HOLD_TRAPS;
     op_record record = *about;
     for (int slot = 0; slot <= record.input_count; ++slot) record_set_health(&record, found, slot);
-    write_record(&record, ++*record.header.sequence, found, knows_from);
+    warplog_u64 sequence = ++*record.header.sequence;
+    if (is_bad_record(&record, found))
+        write_bad_record(&record, sequence, found, knows_from);
+    else
+        write_clean_op(&record.header, sequence, operands_of(&record), NULL);
 }
 
 // Its state is its mailbox.

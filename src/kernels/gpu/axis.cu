@@ -50,14 +50,17 @@ RARELY bool explain(const axis_job *job, warplog_index line) {
     return at >= 0;
 }
 
-template <class Out, class T>
-__device__ __forceinline__ void finish_sums(tracing &trace, thread_tally<Out> out_health,
-                                            const thread_tally<T> &x_health, const axis_job *job) {
-    out_health.slot = 0; // which the compiler now knows
-    __syncthreads();
-    if (!trace.finish(out_health, x_health)) return;
+__device__ __forceinline__ void report_sums(reporter<0, 2> &last, const axis_job *job) {
+    if (!last.finish()) return;
     warplog_index line = bad_index(first_bad(&merged.all.of[0]));
     report(line >= 0 && explain(job, line));
+}
+
+template <class Out, class T>
+__device__ __forceinline__ void finish_sums(tracing &trace, thread_tally<Out> out_health,
+                                            const thread_tally<T> &x_health) {
+    __syncthreads();
+    trace.finish(false, out_health, x_health);
 }
 
 struct place {
@@ -108,7 +111,7 @@ __device__ __forceinline__ void sum_short_rows(tracing &trace, thread_tally<T> &
                                                thread_tally<T> &x_health, const axis_job &job,
                                                const sum_pass &pass) {
     int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1), down = 32 / lanes;
-    warplog_index step = (warplog_index)(grid_threads() >> pass.across_shift) * DEPTH;
+    warplog_index step = (warplog_index)(working_threads() >> pass.across_shift) * DEPTH;
     for (warplog_index top = (warplog_index)(grid_thread() / 32) * down * DEPTH; top < pass.rows;
          top += step) {
         warplog_index row = top + (threadIdx.x % 32 >> pass.across_shift);
@@ -138,7 +141,7 @@ __device__ __forceinline__ void sum_long_rows(tracing &trace, thread_tally<T> &o
     int lanes = 1 << pass.across_shift, lane = threadIdx.x & (lanes - 1);
     warplog_index items = pass.rows * pass.parts;
     for (warplog_index item = grid_thread() >> pass.across_shift;
-         __any_sync(ALL_LANES, item < items); item += grid_threads() >> pass.across_shift) {
+         __any_sync(ALL_LANES, item < items); item += working_threads() >> pass.across_shift) {
         warplog_index row = item, part = 0;
         if (pass.parts > 1) {
             row = (unsigned)item / (unsigned)pass.parts;
@@ -162,7 +165,9 @@ __global__ __launch_bounds__(THREADS,
                                                      const __grid_constant__ axis_job job,
                                                      const sum_pass pass) {
     totals rare;
-    tracing trace(about, memory, rare, 2);
+    reporter<0, 2> last{about, memory, rare};
+    if (last.is_this_block()) return report_sums(last, &job);
+    tracing trace(last);
     trace.start();
     // Short rows of floats use the output's tally at every turn, and have the registers for it.
     thread_tally<T> in_registers(0), x_health(1);
@@ -171,7 +176,7 @@ __global__ __launch_bounds__(THREADS,
         sum_short_rows(trace, out_health, x_health, job, pass);
     else
         sum_long_rows(trace, out_health, x_health, job, pass);
-    finish_sums(trace, out_health, x_health, &job);
+    finish_sums(trace, out_health, x_health);
 }
 
 template <class T, class Out>
@@ -182,14 +187,16 @@ __global__ __launch_bounds__(THREADS,
                                                         const sum_pass pass) {
     auto *sums = reinterpret_cast<double(*)[THREADS]>(launch_memory); // one for each in a pack
     totals rare;
-    tracing trace(about, memory, rare, 2);
+    reporter<0, 2> last{about, memory, rare};
+    if (last.is_this_block()) return report_sums(last, &job);
+    tracing trace(last);
     trace.start();
     thread_tally<Out> &out_health = start_out_tally<Out>();
     thread_tally<T> x_health(1);
-    bool is_tallied = trace.is_on && !(about.mode & RECORD_RESUME);
+    bool is_tallied = trace.is_on && !about.earlier_blocks;
     int across = 1 << pass.across_shift, down = THREADS >> pass.across_shift;
     warplog_index bands = divide_up(pass.cols, across * PACK<T>);
-    for (warplog_index item = blockIdx.x; item < bands * pass.parts; item += gridDim.x) {
+    for (warplog_index item = blockIdx.x; item < bands * pass.parts; item += working_blocks()) {
         warplog_index part = item / bands, first = part * pass.part_length;
         warplog_index end = smaller(first + pass.part_length, pass.rows);
         warplog_index col =
@@ -213,7 +220,7 @@ __global__ __launch_bounds__(THREADS,
             if (threadIdx.x < across && col + j < pass.cols)
                 deliver(trace, out_health, job, pass, part, col + j, own[j]);
     }
-    finish_sums(trace, out_health, x_health, &job);
+    finish_sums(trace, out_health, x_health);
 }
 
 // Splits lines of `length` so that `slots` workers share them evenly, in multiples of `grain`.
@@ -237,21 +244,21 @@ int lay_out_columns(const warplog_context *context, sum_pass *pass, int width, b
     pass->parts = 1;
     pass->part_length = pass->rows;
     if (may_split)
-        split(pass, bands, context->queue.multiprocessors * RESIDENT, pass->rows,
+        split(pass, bands, working_room(context, RESIDENT), pass->rows,
               DEPTH * THREADS >> pass->across_shift);
-    return blocks_for(context, bands * pass->parts, 1, RESIDENT);
+    return workers_for(context, bands * pass->parts, 1, RESIDENT);
 }
 
 int lay_out_rows(const warplog_context *context, sum_pass *pass, int width, bool is_short) {
     if (is_short) {
         pass->across_shift = index_bits(divide_up(pass->cols, width));
         pass->parts = 1;
-        return blocks_for(context, pass->rows, DEPTH * THREADS >> pass->across_shift, RESIDENT);
+        return workers_for(context, pass->rows, DEPTH * THREADS >> pass->across_shift, RESIDENT);
     }
     pass->across_shift = (int)smaller(index_bits(divide_up(pass->cols, width * DEPTH)), 5);
-    split(pass, pass->rows, context->queue.multiprocessors * RESIDENT * WARPS, pass->cols,
+    split(pass, pass->rows, working_room(context, RESIDENT) * WARPS, pass->cols,
           DEPTH * 32 * width);
-    return blocks_for(context, pass->rows * pass->parts, THREADS >> pass->across_shift, RESIDENT);
+    return workers_for(context, pass->rows * pass->parts, THREADS >> pass->across_shift, RESIDENT);
 }
 
 } // namespace
@@ -260,7 +267,6 @@ warplog_status gpu_axis_sums(warplog_context *context, const op_record *about,
                              const axis_job *job) {
     bool is_double = job->size.type == WARPLOG_F64;
     int width = is_double ? PACK<double> : PACK<float>;
-    workspace *memory = state_of(context)->memory;
     sum_pass pass = {job->x, job->size.rows, job->size.cols, 0, 0, nullptr, 0};
     bool is_short = pass.cols <= 2 * width;
     int blocks = job->axis ? lay_out_rows(context, &pass, width, is_short)
@@ -270,20 +276,20 @@ warplog_status gpu_axis_sums(warplog_context *context, const op_record *about,
     auto kernel =
         job->axis ? by_rows : (is_double ? sum_columns<double, double> : sum_columns<float, float>);
     if (pass.parts == 1)
-        return launch(context->queue, kernel, {blocks, merging_bytes(2)}, *about, memory, *job,
-                      pass);
+        return launch_traced(context, kernel, {blocks, merging_bytes(2)}, *about, *job, pass);
 
     warplog_index lines = job->axis ? pass.rows : pass.cols;
     TRY(context_scratch(context, SCRATCH_PARTIALS, pass.parts * lines * sizeof(double),
                         reinterpret_cast<void **>(&pass.partials)));
     op_record stage = *about;
-    stage.mode = RECORD_HOLD;
-    TRY(launch(context->queue, kernel, {blocks, merging_bytes(2)}, stage, memory, *job, pass));
-    stage.mode = RECORD_RESUME;
+    stage.mode |= RECORD_HOLD;
+    TRY(launch_traced(context, kernel, {blocks, merging_bytes(2)}, stage, *job, pass));
+    stage.mode = about->mode;
+    stage.earlier_blocks = blocks;
     sum_pass last = {
         region_at(pass.partials, lines * sizeof(double)), pass.parts, lines, 0, 0, nullptr, 0};
     blocks = lay_out_columns(context, &last, PACK<double>, false);
-    return launch(context->queue,
-                  is_double ? sum_columns<double, double> : sum_columns<double, float>,
-                  {blocks, merging_bytes(2)}, stage, memory, *job, last);
+    return launch_traced(context,
+                         is_double ? sum_columns<double, double> : sum_columns<double, float>,
+                         {blocks, merging_bytes(2)}, stage, *job, last);
 }

@@ -27,7 +27,7 @@ warplog_status open(warplog_context *context) {
     if (!context->borrows_stream)
         TRY(checked(cudaStreamCreate(reinterpret_cast<cudaStream_t *>(&queue->stream)),
                     "create a stream"));
-    TRY(allocate_cleared(&state->memory, sizeof(workspace), offsetof(workspace, partials)));
+    TRY(allocate_cleared(&state->memory, sizeof(workspace), offsetof(workspace, rare)));
     context->scalars = &state->memory->scalars;
     return WARPLOG_OK;
 }

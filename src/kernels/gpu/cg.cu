@@ -75,6 +75,9 @@ struct dot_sink {
     T *q;
     double dot = 0;
 
+    __device__ __forceinline__ unsigned blocks() const {
+        return gridDim.x;
+    }
     __device__ __forceinline__ void start() const {}
     __device__ __forceinline__ bool sees_entries() const {
         return false;
@@ -293,8 +296,10 @@ warplog_status gpu_cg(warplog_context *context, const op_record *about, const cg
     together.val.cooperative = 1;
     resident = std::min(resident, most_resident(job->a.is_double));
     int blocks = blocks_for(context, job->plan->tile_count + 1, WARPS, resident);
+    sparse_plan plan = *job->plan;
+    plan.prefetches &= !job->a.is_double; // which slows a solve of doubles
     cudaLaunchConfig_t config = {
         dim3(blocks), dim3(THREADS), cells, stream_of(context->queue), &together, 1};
-    return checked(cudaLaunchKernelEx(&config, kernel, *about, memory, *job, *job->plan, pieces),
+    return checked(cudaLaunchKernelEx(&config, kernel, *about, memory, *job, plan, pieces),
                    "launch the solver");
 }

@@ -6,20 +6,20 @@
 #include "health/gpu/packs.cuh"
 #include "kernels/backend.h"
 
-#include <cstdlib>
+#include <algorithm>
 
-constexpr int MAX_BLOCKS = 8192, MAX_GROUPS = MAX_BLOCKS / GROUP_BLOCKS;
+// Of a launch, and of the two that an operation may have.
+constexpr int MAX_BLOCKS = 4096, MAX_POSTS = 2 * MAX_BLOCKS;
 
-// A context's device memory. Everything before `partials` starts as zero.
+// A context's device memory. Everything before `rare` starts as zero.
 struct workspace {
     context_scalars scalars;
-    unsigned is_holding;
     unsigned arrivals; // at the solver's barriers
-    warplog_u64 tickets[MAX_GROUPS + 1];
-    totals held;
-    pair partials[all_pairs(MAX_TALLIES)][MAX_BLOCKS + MAX_GROUPS];
-    bool has_rare[MAX_BLOCKS];
-    totals rare[MAX_BLOCKS];
+    alignas(128) warplog_u64 ticket;
+    alignas(128) pair posted[all_pairs(MAX_TALLIES)][MAX_POSTS];
+    pair posted_scalars[MAX_OPERANDS];
+    bool has_rare[MAX_POSTS];
+    totals rare[MAX_POSTS];
     double2 solver_sums[2][MAX_BLOCKS];
 };
 
@@ -40,14 +40,28 @@ inline int blocks_for(const warplog_context *context, warplog_index items, warpl
     return items > 0 ? (int)smaller(divide_up(items, per_block), most) : 1;
 }
 
-// As blocks_for, but a large job gets up to `waves` times as many, which keeps them from drifting
-// apart in memory. Each then has `turns` or more, to pay for its share of the record.
-inline int blocks_in_waves(const warplog_context *context, warplog_index items,
-                           warplog_index per_turn, int turns, int per_multiprocessor, int waves) {
-    int resident = blocks_for(context, items, per_turn, per_multiprocessor);
-    int most = blocks_for(context, items, per_turn * turns, per_multiprocessor * waves);
+// The blocks that can work at once in a traced kernel, whose reporter takes the room of one.
+inline int working_room(const warplog_context *context, int per_multiprocessor) {
+    return std::max(context->queue.multiprocessors * per_multiprocessor - 1, 1);
+}
+
+// As blocks_for, for such a kernel. A large job gets up to `waves` times as many, which keeps them
+// from drifting apart in memory. Each then has `turns` or more, to pay for its share of the record.
+inline int workers_for(const warplog_context *context, warplog_index items, warplog_index per_turn,
+                       int per_multiprocessor, int waves = 1, int turns = 1) {
+    int resident = context->queue.multiprocessors * per_multiprocessor;
     // A last wave that is not full leaves the memory idle.
-    return most > resident ? most - most % resident : resident;
+    waves = blocks_for(context, items, per_turn * turns, per_multiprocessor * waves) / resident;
+    return std::min(blocks_for(context, items, per_turn, per_multiprocessor * std::max(waves, 1)),
+                    working_room(context, per_multiprocessor * std::max(waves, 1)));
+}
+
+__device__ __forceinline__ unsigned working_blocks() {
+    return gridDim.x - 1;
+}
+
+__device__ __forceinline__ unsigned working_threads() {
+    return working_blocks() * THREADS;
 }
 
 __device__ __forceinline__ unsigned grid_thread() {

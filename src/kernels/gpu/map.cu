@@ -5,7 +5,7 @@
 namespace {
 
 // Deep turns keep the memory busier, but more of them meet the edge of a row.
-constexpr int SHALLOW = 2, DEEP = 4, DEEP_ROW_BYTES = 4 << 20, RESIDENT_IN_ALL_WAVES = 60;
+constexpr int SHALLOW = 2, DEEP = 4, DEEP_ROW_BYTES = 4 << 20, RESIDENT_IN_ALL_WAVES = 30;
 
 template <int Depth>
 constexpr int RESIDENT = Depth == DEEP ? 2 : 3;
@@ -63,15 +63,24 @@ __device__ __forceinline__ void explain(const map_job &job, const Pack &xs, cons
 template <class T, int Depth>
 __global__ __launch_bounds__(THREADS,
                              RESIDENT<Depth>) void map(const __grid_constant__ op_record about,
-                                                       workspace *memory, const map_job job,
-                                                       const walk path) {
+                                                       workspace *memory,
+                                                       const __grid_constant__ map_job job,
+                                                       const __grid_constant__ walk path) {
     totals rare;
-    tracing trace(about, memory, rare, 3);
+    reporter<0, 3, 0, (Depth > 1)> last{about, memory, rare};
+    if (last.is_this_block()) {
+        if (last.finish()) report(true);
+        return;
+    }
+    tracing trace(last);
     thread_tally<T> out_health(0), x_health(1), y_health(2);
     walker<T, Depth> own(path);
+    spot<T, 1> only = own.only_spot();
+    // Which is then worked out before the wait.
+    if (Depth == 1) asm volatile("" : "+l"(only.row), "+l"(only.col), "+r"(only.present));
     trace.start();
     T a = scalar_of<T>(job.a), b = scalar_of<T>(job.b);
-    own.run([&](auto at) {
+    auto work = [&](auto at) {
         auto x = at.load_any(job.x), y = at.load_any(job.y), out = apply(job.op, a, x, b, y);
         at.store(job.out, out);
         if (!trace.is_on) return;
@@ -82,8 +91,12 @@ __global__ __launch_bounds__(THREADS,
         });
         if (!job.x.is_scalar) x_health.add(trace, x.at, at.indices(), at.present);
         if (!job.y.is_scalar) y_health.add(trace, y.at, at.indices(), at.present);
-    });
-    if (trace.finish(out_health, x_health, y_health)) report(true);
+    };
+    if constexpr (Depth == 1)
+        work(only);
+    else
+        own.run(work);
+    trace.finish(false, out_health, x_health, y_health);
 }
 
 template <int Depth>
@@ -91,9 +104,10 @@ warplog_status launch_map(warplog_context *context, const op_record &about, cons
     // With one input, a block has too few loads under way to make up for its start and its end.
     int waves = job.x.is_scalar || job.y.is_scalar ? 1 : RESIDENT_IN_ALL_WAVES / RESIDENT<Depth>;
     walk path(context, job.size, Depth, RESIDENT<Depth>, waves, &job.out);
-    return launch(context->queue,
-                  job.size.type == WARPLOG_F64 ? map<double, Depth> : map<float, Depth>,
-                  {path.blocks, merging_bytes(3)}, about, state_of(context)->memory, job, path);
+    bool is_double = job.size.type == WARPLOG_F64;
+    auto kernel = path.depth == 1 ? (is_double ? map<double, 1> : map<float, 1>)
+                                  : (is_double ? map<double, Depth> : map<float, Depth>);
+    return launch_traced(context, kernel, {path.blocks, merging_bytes(3)}, about, job, path);
 }
 
 } // namespace

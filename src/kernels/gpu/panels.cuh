@@ -70,12 +70,12 @@ __device__ __forceinline__ void multiply_panels(const sparse_plan &plan, warplog
     };
     if (panel < panels) look_up(panel);
     sink.start();
-    for (; panel < panels; panel += gridDim.x) {
+    for (; panel < panels; panel += sink.blocks()) {
         __syncwarp();
         tile now = next.get();
         unsigned batch = __shfl_sync(ALL_LANES, next.word, 8) + warp,
                  after = __shfl_sync(ALL_LANES, next.word, 9);
-        if (panel + gridDim.x < panels) look_up(panel + gridDim.x);
+        if (panel + sink.blocks() < panels) look_up(panel + sink.blocks());
         const uint4 *pattern = plan.patterns + now.pattern;
         int skew = panel_skew(now, sizeof(T) == 8);
         T *cells = room + skew;

@@ -16,20 +16,23 @@ struct term_batch {
     }
 };
 
-template <class T>
+// It posts as many tallies as the second pass.
+template <class T, bool MayReadY>
 __global__ __launch_bounds__(THREADS, PRODUCT_RESIDENT) void add_partial_sums(
     const __grid_constant__ op_record about, workspace *memory, const term_list list,
     const T *values, unsigned count, const T *x, T *partials) {
     totals rare;
-    tracing trace(about, memory, rare, 2);
-    thread_tally<T> out_health{0}, a_health{1};
+    reporter<0, MayReadY ? 4 : 3> last{about, memory, rare};
+    if (last.is_this_block()) return;
+    tracing trace(last);
+    thread_tally<T> a_health{1};
     T *cells = cells_at<T>(0);
     unsigned warp = warp_in_block(), lane = threadIdx.x % 32, steps = list.steps;
     unsigned up_to_lane = ~0u >> (31 - lane), blocks = (unsigned)list.blocks;
     term_batch coming;
     if (warp < steps) coming.load(list, blockIdx.x * steps + warp);
     trace.start();
-    for (unsigned turn = blockIdx.x; turn < blocks; turn += gridDim.x) {
+    for (unsigned turn = blockIdx.x; turn < blocks; turn += working_blocks()) {
         uint2 ends = __ldcs(list.ends + (size_t)turn * THREADS + threadIdx.x);
         unsigned partial = (unsigned)list.first_partials[turn * WARPS + warp];
         // Each term goes to its cell.
@@ -48,8 +51,8 @@ __global__ __launch_bounds__(THREADS, PRODUCT_RESIDENT) void add_partial_sums(
             }
             unsigned words[] = {coming.cells.x, coming.cells.y, coming.cells.z, coming.cells.w};
             unsigned row = coming.first_row, rows[BATCH_STEPS];
-            unsigned after =
-                i + WARPS < steps ? turn * steps + i + WARPS : (turn + gridDim.x) * steps + warp;
+            unsigned after = i + WARPS < steps ? turn * steps + i + WARPS
+                                               : (turn + working_blocks()) * steps + warp;
             if (after < blocks * steps) coming.load(list, after);
 #pragma unroll
             for (int j = 0; j < BATCH_STEPS; ++j) {
@@ -86,10 +89,17 @@ __global__ __launch_bounds__(THREADS, PRODUCT_RESIDENT) void add_partial_sums(
         }
         __syncthreads();
     }
-    trace.finish(out_health, a_health);
+    const thread_tally<T> none{0};
+    if constexpr (MayReadY)
+        trace.finish(trace.logs_elements(), none, a_health, none, none);
+    else
+        trace.finish(trace.logs_elements(), none, a_health, none);
 }
 
 struct ignore_rows {
+    __device__ __forceinline__ unsigned blocks() const {
+        return gridDim.x;
+    }
     __device__ __forceinline__ void start() const {
         await_earlier_work();
     }
@@ -115,27 +125,33 @@ __global__ __launch_bounds__(THREADS, PRODUCT_RESIDENT) void add_pieces(
 
 template <class T>
 warplog_status launch_passes(warplog_context *context, const op_record &about, const spmv_job &job,
-                             T *partials, double *pieces) {
+                             T *partials, double *pieces, int workers) {
     const sparse_plan &plan = *job.plan;
-    size_t cells = std::max(merging_bytes(2), THREADS * plan.terms.steps * sizeof(T));
-    TRY(cells_for(context, plan, add_partial_sums<T>, &cells));
-    TRY(launch(context->queue, add_partial_sums<T>,
-               {blocks_for(context, plan.terms.blocks, 1, PRODUCT_RESIDENT), cells}, about,
-               state_of(context)->memory, plan.terms, static_cast<const T *>(job.a.values),
-               (unsigned)job.a.nnz, static_cast<const T *>(job.x), partials));
+    bool reads = may_read_output(job);
+    auto kernel = reads ? add_partial_sums<T, true> : add_partial_sums<T, false>;
+    size_t cells = std::max(merging_bytes(reads ? 4 : 3), THREADS * plan.terms.steps * sizeof(T));
+    size_t piece_cells = 0;
+    TRY(cells_for(context, plan, kernel, &cells));
+    TRY(cells_for(context, plan, add_pieces<T>, &piece_cells));
+    TRY(launch_traced(context, kernel, {workers, cells}, about, plan.terms,
+                      static_cast<const T *>(job.a.values), (unsigned)job.a.nnz,
+                      static_cast<const T *>(job.x), partials));
     if (plan.first_piece == plan.tile_count) return WARPLOG_OK;
-    TRY(cells_for(context, plan, add_pieces<T>, &cells));
     int blocks =
         blocks_for(context, panel_count(plan) - plan.first_piece / WARPS, 1, PRODUCT_RESIDENT);
-    return launch(context->queue, add_pieces<T>, {blocks, cells}, plan, partials, pieces);
+    return clear_posts_on_failure(context, launch(context->queue, add_pieces<T>,
+                                                  {blocks, piece_cells}, plan, partials, pieces));
 }
 
 } // namespace
 
 warplog_status gpu_partial_sums(warplog_context *context, const op_record &about,
-                                const spmv_job &job, double *pieces) {
+                                const spmv_job &job, double *pieces, unsigned *blocks) {
     void *partials = partials_after(pieces, *job.plan);
-    return job.a.is_double
-               ? launch_passes(context, about, job, static_cast<double *>(partials), pieces)
-               : launch_passes(context, about, job, static_cast<float *>(partials), pieces);
+    int workers = workers_for(context, job.plan->terms.blocks, 1, PRODUCT_RESIDENT);
+    TRY(job.a.is_double
+            ? launch_passes(context, about, job, static_cast<double *>(partials), pieces, workers)
+            : launch_passes(context, about, job, static_cast<float *>(partials), pieces, workers));
+    *blocks = workers;
+    return WARPLOG_OK;
 }

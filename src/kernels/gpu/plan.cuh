@@ -142,8 +142,12 @@ __host__ __device__ inline void *partials_after(double *pieces, const sparse_pla
     return pieces + (plan.tile_count + 15) / 16 * 16;
 }
 
-// Writes both, and holds the health of the values for the second pass.
+inline bool may_read_output(const spmv_job &job) {
+    return job.beta.data || job.beta.f64 != 0;
+}
+
+// Writes both. So many `blocks` post the health of the values for the second pass.
 warplog_status gpu_partial_sums(warplog_context *context, const op_record &about,
-                                const spmv_job &job, double *pieces);
+                                const spmv_job &job, double *pieces, unsigned *blocks);
 
 #endif

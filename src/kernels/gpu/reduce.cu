@@ -13,19 +13,27 @@ __device__ __noinline__ double power_term(double x, const reduce_job *job) {
     return pow(fabs(x) / scalar_double(&job->largest), job->p);
 }
 
-// For the last block. Where the result is sure to be finite, the warp that goes on to its health
-// works it out while room for the record is being reserved.
-__device__ __forceinline__ void conclude(const tracing &trace, const reduce_job &job) {
-    const tally *of = merged.all.of;
-    bool is_sure =
-        job.op != REDUCE_NORM_P && fabs(merged.all.sum) <= FLT_MAX && of[1].squares <= FLT_MAX &&
-        of[1].huge_squares == 0 &&
-        (of[1].first_nan & of[1].first_inf & of[2].first_nan & of[2].first_inf) == NO_BAD_KEY;
-    bool knows_from =
-        threadIdx.x == HEALTH_THREAD && reduce_conclude(&job, &merged.all, trace.is_on);
-    if (!trace.is_on) return;
-    __syncwarp();
-    report(!is_sure && __syncthreads_or(knows_from));
+// Where the result is sure to be finite, a thread works it out while another reserves its record.
+template <class Reporter>
+__device__ __forceinline__ void conclude(Reporter &last, const reduce_job &job) {
+    last.collect([] { return false; });
+    bool is_sure = last.is_on && !count_on(merged.ticket, FENCED) && job.op != REDUCE_NORM_P &&
+                   !last.record.scalar_slots && fabs(merged.all.sum) <= FLT_MAX &&
+                   merged.all.of[1].squares <= FLT_MAX;
+    bool knows_from = false;
+    if (threadIdx.x == 32) {
+        knows_from = reduce_conclude(&job, &merged.all, last.is_on);
+        if (is_sure) operand_set_health(&block.record.operands[0], &merged.all.of[0]);
+    }
+    if (threadIdx.x == 0 && is_sure) {
+        last.clean.frame.request();
+        last.clean.frame.reserve();
+    }
+    knows_from = __syncthreads_or(knows_from);
+    if (is_sure)
+        last.write_clean();
+    else if (last.is_on)
+        report(knows_from);
 }
 
 template <class T, bool Powers>
@@ -34,7 +42,9 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
                                                             const __grid_constant__ reduce_job job,
                                                             const walk path) {
     totals rare;
-    tracing trace(about, memory, rare, 3);
+    reporter<1, 2, 1> last{about, memory, rare};
+    if (last.is_this_block()) return conclude(last, job);
+    tracing trace(last);
     thread_tally<T> x_health(1), y_health(2);
     walker<T, PAIRS> own(path);
     trace.start();
@@ -57,7 +67,7 @@ __global__ __launch_bounds__(THREADS, RESIDENT) void add_up(const __grid_constan
         if (!job.x.is_scalar) x_health.add(trace, x.at, at.indices(), at.present);
         if (!Powers && !job.y.is_scalar) y_health.add(trace, y.at, at.indices(), at.present);
     });
-    if (trace.merge<1>(sum, trace.is_on, x_health, y_health)) conclude(trace, job);
+    trace.finish_reduction<1>(sum, x_health, y_health);
 }
 
 template <class T>
@@ -67,12 +77,14 @@ __global__ __launch_bounds__(THREADS,
                                                         const __grid_constant__ reduce_job job,
                                                         const walk path) {
     totals rare;
-    tracing trace(about, memory, rare, 2);
+    reporter<1, 1> last{about, memory, rare};
+    if (last.is_this_block()) return conclude(last, job);
+    tracing trace(last);
     thread_tally<T> health(1);
     walker<T, DEPTH> own(path);
     trace.start();
     own.run([&](auto at) { health.add(trace, at.load(job.x).at, at.indices(), at.present); });
-    if (trace.merge<0>(0, true, health)) conclude(trace, job);
+    trace.finish_reduction<0>(0, health);
 }
 
 template <class T>
@@ -89,6 +101,6 @@ warplog_status gpu_reduce(warplog_context *context, const op_record *about, cons
     auto kernel =
         job->size.type == WARPLOG_F64 ? kernel_for<double>(job->op) : kernel_for<float>(job->op);
     walk path(context, job->size, adds ? PAIRS : DEPTH, RESIDENT, 1, nullptr);
-    return launch(context->queue, kernel, {path.blocks, merging_bytes(adds ? 2 : 1, adds)}, *about,
-                  state_of(context)->memory, *job, path);
+    return launch_traced(context, kernel, {path.blocks, merging_bytes(adds ? 2 : 1, adds)}, *about,
+                         *job, path);
 }

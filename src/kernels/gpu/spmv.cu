@@ -6,7 +6,7 @@
 
 namespace {
 
-// The last block does this alone: the log could not take the rows much faster, and a site in the
+// The reporter does this alone: the log could not take the rows much faster, and a site in the
 // product's loop would cost it registers.
 __device__ __noinline__ void log_rows(warplog_u32 context, warplog_u64 sequence,
                                       const spmv_job *job, warplog_index rows) {
@@ -32,6 +32,10 @@ struct product_sink {
 
     __device__ __forceinline__ T *y(warplog_index row) const {
         return reinterpret_cast<T *>(job.y.data + row * job.y.pitch_bytes);
+    }
+
+    __device__ __forceinline__ unsigned blocks() const {
+        return working_blocks();
     }
 
     __device__ __forceinline__ void start() {
@@ -72,7 +76,7 @@ struct product_sink {
     // The elements of x that no row stands beside.
     __device__ __forceinline__ void tally_rest(warplog_index rows) {
         constexpr int DEPTH = 8;
-        warplog_index step = grid_threads();
+        warplog_index step = working_threads();
         for (warplog_index first = rows + grid_thread(); first < cols; first += DEPTH * step) {
             places<1> index = {first, step};
             T values[DEPTH];
@@ -159,10 +163,19 @@ __device__ __noinline__ bool explain(const spmv_job *job, const sparse_plan *pla
     return known;
 }
 
-// For a beta in memory that turns out to be 0.
-RARELY void drop_unread_y() {
-    if (threadIdx.x == 0) record_drop_input(&block.record, 3);
+// Whether beta is in memory and turns out to be 0. It is the last input.
+__device__ __forceinline__ bool leaves_y_unread(const spmv_job &job) {
+    return job.beta.data && block.record.scalars[block.record.input_count] == 0;
+}
+
+RARELY void report_product(const spmv_job *job, const sparse_plan *plan, double *pieces,
+                           bool logs_rows) {
+    if (logs_rows) log_rows(block.record.header.context, block.sequence, job, plan->a.rows);
+    if (__syncthreads_or(leaves_y_unread(*job)) && threadIdx.x == 0)
+        record_drop_input(&block.record, 3);
     __syncthreads();
+    warplog_index bad = bad_index(first_bad(&merged.all.of[0]));
+    report(bad >= 0 && explain(job, plan, pieces, bad));
 }
 
 // How a kernel comes by a row's terms.
@@ -178,10 +191,18 @@ __global__ __launch_bounds__(THREADS,
                                                          const __grid_constant__ sparse_plan plan,
                                                          double *pieces) {
     totals rare;
-    tracing trace(about, memory, rare, MayReadY ? 4 : 3);
+    reporter<0, MayReadY ? 4 : 3> last{about, memory, rare};
+    if (last.is_this_block()) {
+        if (last.finish([&] { return !(MayReadY && leaves_y_unread(job)); }))
+            report_product(&job, &plan, pieces,
+                           count_on(merged.ticket, FENCED) == count_on(merged.ticket, 1) &&
+                               WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE));
+        return;
+    }
+    tracing trace(last);
     product_sink<T, MayReadY> sink{trace, job,
                                    Path == FROM_PARTIAL_SUMS ? job.a.rows : plan.a.cols};
-    if (Path == BY_TILES && about.mode & RECORD_RESUME) {
+    if (Path == BY_TILES && about.earlier_blocks) {
         sink.start();
         join_pieces<T>(plan, pieces, sink);
     } else {
@@ -198,16 +219,13 @@ __global__ __launch_bounds__(THREADS,
             multiply_tiles<Path == BY_TRANSPOSED_TILES>(plan, values, x, pieces, sink);
         }
         if (trace.is_on) sink.tally_rest(plan.a.rows);
-        __syncthreads();
     }
-    if (!(MayReadY ? trace.finish(sink.out_health, sink.a_health, sink.x_health, sink.y_health)
-                   : trace.finish(sink.out_health, sink.a_health, sink.x_health)))
-        return;
-    if (WARPLOG_ENABLED(WARPLOG_LEVEL_TRACE))
-        log_rows(about.header.context, block.sequence + 1, &job, plan.a.rows);
-    warplog_index bad = bad_index(first_bad(&merged.all.of[0]));
-    if (MayReadY && job.beta.data && !sink.reads_y) drop_unread_y();
-    report(bad >= 0 && explain(&job, &plan, pieces, bad));
+    // The barrier also frees the cells for merging.
+    bool logs_rows = trace.logs_elements();
+    if constexpr (MayReadY)
+        trace.finish(logs_rows, sink.out_health, sink.a_health, sink.x_health, sink.y_health);
+    else
+        trace.finish(logs_rows, sink.out_health, sink.a_health, sink.x_health);
 }
 
 template <product_path Path>
@@ -220,8 +238,7 @@ auto spmv_for(bool is_double, bool may_read_y) {
 
 warplog_status gpu_spmv(warplog_context *context, const op_record *about, const spmv_job *job) {
     const sparse_plan &plan = *job->plan;
-    workspace *memory = state_of(context)->memory;
-    bool is_double = job->a.is_double, may_read_y = job->beta.data || job->beta.f64 != 0;
+    bool is_double = job->a.is_double, may_read_y = may_read_output(*job);
     auto plain = spmv_for<BY_TILES>(is_double, may_read_y);
     auto kernel = plan.terms.cells      ? spmv_for<FROM_PARTIAL_SUMS>(is_double, may_read_y)
                   : plan.panels.entries ? spmv_for<BY_PANELS>(is_double, may_read_y)
@@ -230,26 +247,26 @@ warplog_status gpu_spmv(warplog_context *context, const op_record *about, const 
     warplog_index rest =
         ((job->transposed ? job->a.rows : job->a.cols) - plan.a.rows) / (32 * plan.steps);
     // A transpose's tiles read the same lines of values, if they stay close in time.
-    int blocks = blocks_in_waves(context, std::max(plan.tile_count, rest), WARPS, 2,
-                                 PRODUCT_RESIDENT, plan.order ? 10 : 1);
+    int blocks = workers_for(context, std::max(plan.tile_count, rest), WARPS, PRODUCT_RESIDENT,
+                             plan.order ? 10 : 1, 2);
     size_t cells = merging_bytes(may_read_y ? 4 : 3);
     TRY(cells_for(context, plan, kernel, &cells));
     double *pieces;
     TRY(pieces_for(context, plan, &pieces));
-    if (!pieces)
-        return launch(context->queue, kernel, {blocks, cells}, *about, memory, *job, plan, pieces);
+    if (!pieces) return launch_traced(context, kernel, {blocks, cells}, *about, *job, plan, pieces);
 
     op_record stage = *about;
-    stage.mode = RECORD_HOLD;
+    stage.mode |= RECORD_HOLD;
     if (plan.terms.cells) {
-        TRY(gpu_partial_sums(context, stage, *job, pieces));
-        stage.mode = RECORD_RESUME;
-        return launch(context->queue, kernel, {blocks, cells}, stage, memory, *job, plan, pieces);
+        TRY(gpu_partial_sums(context, stage, *job, pieces, &stage.earlier_blocks));
+        stage.mode = about->mode;
+        return launch_traced(context, kernel, {blocks, cells}, stage, *job, plan, pieces);
     }
-    TRY(launch(context->queue, kernel, {blocks, cells}, stage, memory, *job, plan, pieces));
-    stage.mode = RECORD_RESUME;
-    blocks = blocks_for(context, plan.short_joins + plan.long_joins * THREADS, THREADS,
-                        PRODUCT_RESIDENT);
-    return launch(context->queue, plain, {blocks, merging_bytes(may_read_y ? 4 : 3)}, stage, memory,
-                  *job, plan, pieces);
+    TRY(launch_traced(context, kernel, {blocks, cells}, stage, *job, plan, pieces));
+    stage.mode = about->mode;
+    stage.earlier_blocks = blocks;
+    blocks = workers_for(context, plan.short_joins + plan.long_joins * THREADS, THREADS,
+                         PRODUCT_RESIDENT);
+    return launch_traced(context, plain, {blocks, merging_bytes(may_read_y ? 4 : 3)}, stage, *job,
+                         plan, pieces);
 }

@@ -2,6 +2,7 @@
 // each lane adds up its run of them and leaves a row's sum in place of its last value, and the
 // lanes then hand on the rows side by side. The caller's `sink` has:
 //
+//   blocks()                  how many share the work
 //   start()                   comes before the first access to anything but the plan
 //   sees_entries()            whether to call the next
 //   entries(values, at)       takes values, and their places as a thread_tally does
@@ -179,7 +180,7 @@ __device__ __forceinline__ void multiply_tiles(const sparse_plan &plan, const T 
                                                double *pieces, Sink &sink) {
     int warp = warp_in_block();
     T *room = cells_at<T>(warp * warp_cell_bytes(plan.steps, sizeof(T) == 8));
-    unsigned tiles = (unsigned)plan.tile_count, warps = grid_threads() / 32,
+    unsigned tiles = (unsigned)plan.tile_count, warps = sink.blocks() * WARPS,
              t = blockIdx.x * WARPS + warp;
     pack_stream stream;
     spread_tile next;
@@ -228,7 +229,7 @@ template <class T, class Sink>
 __device__ __forceinline__ void join_pieces(const sparse_plan &plan, const double *pieces,
                                             Sink &sink) {
     __shared__ double of_warp[WARPS];
-    for (warplog_index i = grid_thread(); i < plan.short_joins; i += grid_threads()) {
+    for (warplog_index i = grid_thread(); i < plan.short_joins; i += sink.blocks() * THREADS) {
         join own = plan.joins[i];
         auto fetched = sink.fetch(own.row);
         double sum = 0;
@@ -236,7 +237,8 @@ __device__ __forceinline__ void join_pieces(const sparse_plan &plan, const doubl
         for (int k = 0; k < (int)own.piece_count; ++k) sum += pieces[own.first_piece + k];
         sink.row(own.row, (T)sum, fetched);
     }
-    for (warplog_index i = gridDim.x - 1 - blockIdx.x; i < plan.long_joins; i += gridDim.x) {
+    for (warplog_index i = sink.blocks() - 1 - blockIdx.x; i < plan.long_joins;
+         i += sink.blocks()) {
         join own = plan.joins[plan.short_joins + i];
         double sum = 0;
 #pragma unroll 8

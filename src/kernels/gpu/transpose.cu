@@ -95,11 +95,16 @@ __global__ __launch_bounds__(THREADS,
                                                          warplog_index tiles) {
     T *tile = reinterpret_cast<T *>(launch_memory);
     totals rare;
-    tracing trace(about, memory, rare, 2);
+    reporter<0, 2> last{about, memory, rare};
+    if (last.is_this_block()) {
+        if (last.finish()) report(false);
+        return;
+    }
+    tracing trace(last);
     trace.start();
     thread_tally<T> out_health(0), x_health(1);
     int row_shift = TILE_SHIFT - col_shift;
-    for (warplog_index t = blockIdx.x; t < tiles; t += gridDim.x) {
+    for (warplog_index t = blockIdx.x; t < tiles; t += working_blocks()) {
         warplog_index row = t % down << row_shift, col = t / down << col_shift;
         int rows = (int)smaller(job.size.rows - row, 1 << row_shift);
         int cols = (int)smaller(job.size.cols - col, 1 << col_shift);
@@ -118,7 +123,7 @@ __global__ __launch_bounds__(THREADS,
             run(std::false_type());
     }
     __syncthreads();
-    if (trace.finish(out_health, x_health)) report(false);
+    trace.finish(false, out_health, x_health);
 }
 
 // A matrix with so few rows or columns, as for points in space, needs no tile. A warp takes a
@@ -130,14 +135,19 @@ template <class T>
 __global__ __launch_bounds__(THREADS, NARROW_RESIDENT) void transpose_narrow(
     const __grid_constant__ op_record about, workspace *memory, const axis_job job) {
     totals rare;
-    tracing trace(about, memory, rare, 2);
+    reporter<0, 2> last{about, memory, rare};
+    if (last.is_this_block()) {
+        if (last.finish()) report(false);
+        return;
+    }
+    tracing trace(last);
     trace.start();
     thread_tally<T> out_health(0), x_health(1);
     bool is_tall = job.size.rows > job.size.cols;
     warplog_index length = is_tall ? job.size.rows : job.size.cols;
     unsigned width = is_tall ? job.size.cols : job.size.rows, lane = threadIdx.x % 32;
     for (warplog_index start = (warplog_index)(grid_thread() - lane) * NARROW_DEPTH;
-         width && start < length; start += grid_threads() * NARROW_DEPTH) {
+         width && start < length; start += working_threads() * NARROW_DEPTH) {
 #pragma unroll 1
         for (unsigned k = 0; k < width; ++k) {
             warplog_index along = start + (is_tall ? lane : (k * 32 + lane) / width);
@@ -169,28 +179,26 @@ __global__ __launch_bounds__(THREADS, NARROW_RESIDENT) void transpose_narrow(
                            present);
         }
     }
-    if (trace.finish(out_health, x_health)) report(false);
+    trace.finish(false, out_health, x_health);
 }
 
 template <class T>
 warplog_status launch_transpose(warplog_context *context, const op_record &about,
                                 const axis_job &job) {
     const extent &size = job.size;
-    workspace *memory = state_of(context)->memory;
     if (smaller(size.rows, size.cols) <= NARROW) {
-        int blocks = blocks_in_waves(context, std::max(size.rows, size.cols),
-                                     THREADS * NARROW_DEPTH, 4, NARROW_RESIDENT, WAVES);
-        return launch(context->queue, transpose_narrow<T>, {blocks, merging_bytes(2)}, about,
-                      memory, job);
+        int blocks = workers_for(context, std::max(size.rows, size.cols), THREADS * NARROW_DEPTH,
+                                 NARROW_RESIDENT, WAVES, 4);
+        return launch_traced(context, transpose_narrow<T>, {blocks, merging_bytes(2)}, about, job);
     }
     int col_shift = size.rows < size.cols
                         ? TILE_SHIFT - (int)smaller(index_bits(size.rows), SQUARE_SHIFT)
                         : (int)smaller(index_bits(size.cols), SQUARE_SHIFT);
     warplog_index down = divide_up(size.rows, 1 << (TILE_SHIFT - col_shift));
     warplog_index tiles = down * divide_up(size.cols, 1 << col_shift);
-    grid shape = {blocks_in_waves(context, tiles, 1, 4, RESIDENT<T>, WAVES),
+    grid shape = {workers_for(context, tiles, 1, RESIDENT<T>, WAVES, 4),
                   std::max(merging_bytes(2), TILE_CELLS * sizeof(T))};
-    return launch(context->queue, transpose<T>, shape, about, memory, job, col_shift, down, tiles);
+    return launch_traced(context, transpose<T>, shape, about, job, col_shift, down, tiles);
 }
 
 } // namespace

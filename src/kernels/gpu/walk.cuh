@@ -38,9 +38,8 @@ struct walk {
         row_packs = std::max(divide_up(divide_up(bytes, grain) * grain, 16), 1ll);
 
         warplog_index packs = rows * row_packs;
-        depth = packs > THREADS * context->queue.multiprocessors ? most_depth : 1;
-
-        blocks = blocks_in_waves(context, packs, THREADS * depth, 4, per_multiprocessor, waves);
+        depth = packs > THREADS * working_room(context, 1) ? most_depth : 1;
+        blocks = workers_for(context, packs, THREADS * depth, per_multiprocessor, waves, 4);
         auto place_of = [&](int count) { return pack_place{count / row_packs, count % row_packs}; };
         to_next_pack = place_of(32);
         to_next_turn = place_of(blocks * THREADS * depth);
@@ -125,15 +124,26 @@ class walker {
             pack_place at = place;
 #pragma unroll 1
             for (int i = 0; i < path.depth && at.row < path.rows; ++i) {
-                col = column_of(at);
-                int before = col < 0 ? -(int)col : 0, end = (int)smaller(path.cols - col, PACK<T>);
-                if (before < end) body(spot<T, 1>{path, at.row, col, (1u << end) - (1u << before)});
+                if (spot<T, 1> one = spot_at(at); one.present) body(one);
                 at = at.after(path.to_next_pack, path.row_packs);
             }
         }
     }
 
+    // Where the depth is 1, a thread has no other, and this one may hold nothing.
+    __device__ __forceinline__ spot<T, 1> only_spot() const {
+        spot<T, 1> one = spot_at(place);
+        if (place.row >= path.rows) one.present = 0;
+        return one;
+    }
+
   private:
+    __device__ __forceinline__ spot<T, 1> spot_at(pack_place at) const {
+        warplog_index col = column_of(at);
+        int before = col < 0 ? -(int)col : 0, end = (int)smaller(path.cols - col, PACK<T>);
+        return {path, at.row, col, before < end ? (1u << end) - (1u << before) : 0};
+    }
+
     __device__ __forceinline__ warplog_index column_of(pack_place at) const {
         unsigned shift = (path.lead_start + (unsigned)at.row * path.lead_pitch) & path.grain_mask;
         return at.pack * PACK<T> - shift / sizeof(T);
