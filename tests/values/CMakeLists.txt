@@ -5,6 +5,7 @@ if(WARPLOG_HAS_CUDA)
   warplog_add_test(gpu_values SOURCES values.c in_cuda.cu LIBRARIES warplog)
   target_compile_definitions(gpu_values PRIVATE NEEDS_GPU)
   warplog_add_test(gpu_warp_arrays SOURCES warp_arrays.cu LIBRARIES warplog)
+  warplog_add_test(gpu_divergence SOURCES divergence.cu LIBRARIES warplog)
 
   add_library(warplog-library-sites OBJECT library_in_cuda.cu)
   target_link_libraries(warplog-library-sites PUBLIC warplog)
