@@ -120,7 +120,7 @@ warplog_status mark_scope(void) {
 }
 
 void load_library(void) {
-    static const warplog_unit unit = {"late.cu", locate_late_ring, 0, WARPLOG_OLDEST_RING_LAYOUT};
+    static const warplog_unit unit = {"late.cu", locate_late_ring, 0, WARPLOG_RING_LAYOUT};
     warplog_detail_add_unit(&unit);
 }
 

@@ -148,42 +148,13 @@ WARPLOG_WRITER warplog_u64 warplog_atomic_claim(warplog_u64 *word, warplog_u64 v
     return value;
 }
 
-// Makes the compiler work `value` out by here, and forget how.
-WARPLOG_WRITER warplog_u32 warplog_pinned(warplog_u32 value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
-// An uninitialised value, such as padding, would be compiled to one thing in a store and another in
-// the checksum. The selection makes it one value. It `never` gives the other, but the compiler
-// cannot tell.
-WARPLOG_WRITER warplog_u32 warplog_settle_word(warplog_u32 value, warplog_u32 never = 0) {
-    asm volatile("{ .reg .pred always; setp.ne.u32 always, %1, 0; selp.b32 %0, %0, %2, always; }"
-                 : "+r"(value)
-                 : "r"(gridDim.x), "r"(never));
-    return value;
-}
-
-// Opens a scope of PTX, whose instructions can be left out with no branch.
-#define WARPLOG_ONLY_IF(operand) "{ .reg .pred wanted; setp.ne.u32 wanted, " operand ", 0;"
-
-WARPLOG_WRITER void warplog_store_word_if(bool wanted, warplog_u32 *word, warplog_u32 value) {
-    asm volatile(WARPLOG_ONLY_IF("%2") "@wanted st.global.u32 [%0], %1; }"
-                 :
-                 : "l"(word), "r"(value), "r"((int)wanted));
-}
-
-WARPLOG_WRITER void warplog_store_four_if(bool wanted, warplog_u32 *to, const warplog_u32 *words) {
-    asm volatile(WARPLOG_ONLY_IF("%5") "@wanted st.global.v4.u32 [%0], {%1, %2, %3, %4}; }"
-                 :
-                 : "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]),
-                   "r"((int)wanted));
-}
-
-// Returns what it stored.
+// Stores a word and returns what it stored. An uninitialised value, such as padding, would be
+// compiled to one thing in the store and another in the checksum; the selection makes it one value.
 WARPLOG_WRITER warplog_u32 warplog_store_word(warplog_u32 *word, warplog_u32 value) {
-    value = warplog_settle_word(value);
-    warplog_store_word_if(true, word, value);
+    asm volatile("{ .reg .pred always; setp.ne.u32 always, %2, 0; selp.b32 %0, %0, 0, always; }"
+                 "st.global.u32 [%1], %0;"
+                 : "+r"(value)
+                 : "l"(word), "r"(gridDim.x));
     return value;
 }
 
@@ -209,21 +180,15 @@ WARPLOG_WRITER warplog_u64 warplog_length_of_text(const unsigned char *text, war
     return length;
 }
 
-WARPLOG_WRITER void warplog_store_header_if(bool wanted, warplog_u32 *frame,
-                                            const warplog_frame_header *header) {
-    asm volatile(WARPLOG_ONLY_IF("%13") "@wanted st.global.v4.u32 [%0+32], {%9, %10, %11, %12};"
-                                        "@wanted st.global.v4.u32 [%0+16], {%5, %6, %7, %8};"
-                                        "@wanted st.global.v4.u32 [%0], {%1, %2, %3, %4}; }"
+WARPLOG_WRITER void warplog_store_header(warplog_u32 *frame, const warplog_frame_header *header) {
+    asm volatile("st.global.v4.u32 [%0+32], {%9, %10, %11, %12};"
+                 "st.global.v4.u32 [%0+16], {%5, %6, %7, %8};"
+                 "st.global.v4.u32 [%0], {%1, %2, %3, %4};"
                  :
                  : "l"(frame), "r"(header->stamp), "r"(header->checksum), "r"(header->site_words),
                    "r"(header->lanes), "r"(header->time_low), "r"(header->time_high),
                    "r"(header->launch_low), "r"(header->launch_grid_y), "r"(header->block_x),
-                   "r"(header->block_yz), "r"(header->grid_x), "r"(header->shape_warp),
-                   "r"((int)wanted));
-}
-
-WARPLOG_WRITER void warplog_store_header(warplog_u32 *frame, const warplog_frame_header *header) {
-    warplog_store_header_if(true, frame, header);
+                   "r"(header->block_yz), "r"(header->grid_x), "r"(header->shape_warp));
 }
 
 WARPLOG_WRITER warplog_u64 warplog_now_ns() {
@@ -236,38 +201,18 @@ WARPLOG_WRITER void warplog_pause(warplog_u32 ns) {
     __nanosleep(ns);
 }
 
-// Read afresh at each use. A copy that the compiler kept for a site's unusual paths, or for the
-// next turn of a loop, would take registers from the user's kernel.
-#define WARPLOG_READ_INDEX(index, name)                                                          \
-    asm volatile("mov.u32 %0, %%" name ".x; mov.u32 %1, %%" name ".y; mov.u32 %2, %%" name ".z;" \
-                 : "=r"(index.x), "=r"(index.y), "=r"(index.z))
-
-WARPLOG_WRITER uint3 warplog_block_index() {
-    uint3 block;
-    WARPLOG_READ_INDEX(block, "ctaid");
-    return block;
-}
-
-WARPLOG_WRITER uint3 warplog_thread_index() {
-    uint3 thread;
-    WARPLOG_READ_INDEX(thread, "tid");
-    return thread;
-}
-
-WARPLOG_WRITER warplog_u32 warplog_warp_of(uint3 thread) {
-    return (thread.x + blockDim.x * (thread.y + blockDim.y * thread.z)) / 32;
+WARPLOG_WRITER warplog_u32 warplog_warp_in_block() {
+    return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;
 }
 
 // Fixed for a warp, so that position gives a thread's order, and even when only one warp of each
 // block logs.
-WARPLOG_WRITER warplog_u32 warplog_shard_choice(uint3 block = warplog_block_index(),
-                                                uint3 thread = warplog_thread_index()) {
-    return block.x + block.y * 37 + block.z * 101 + warplog_warp_of(thread) * 17;
+WARPLOG_WRITER warplog_u32 warplog_shard_choice() {
+    return blockIdx.x + blockIdx.y * 37 + blockIdx.z * 101 + warplog_warp_in_block() * 17;
 }
 
 WARPLOG_WRITER int warplog_block_is_kept(const warplog_ring *ring) {
-    uint3 at = warplog_block_index();
-    warplog_u64 block = at.x + (warplog_u64)gridDim.x * (at.y + gridDim.y * at.z);
+    warplog_u64 block = blockIdx.x + (warplog_u64)gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
     return block >= ring->first_block && block <= ring->last_block;
 }
 
@@ -276,12 +221,11 @@ WARPLOG_WRITER void warplog_fill_origin(warplog_frame_header *header) {
     asm("mov.u64 %0, %%gridid;" : "=l"(launch));
     header->launch_low = (warplog_u32)launch;
     header->launch_grid_y = __byte_perm((warplog_u32)(launch >> 32), gridDim.y, 0x5410);
-    uint3 block = warplog_block_index();
-    header->block_x = block.x;
-    header->block_yz = block.y + (block.z << 16);
+    header->block_x = blockIdx.x;
+    header->block_yz = blockIdx.y + (blockIdx.z << 16);
     header->grid_x = gridDim.x;
     header->shape_warp =
-        blockDim.x - 1 + ((blockDim.y - 1) << 10) + (warplog_warp_of(warplog_thread_index()) << 20);
+        blockDim.x - 1 + ((blockDim.y - 1) << 10) + (warplog_warp_in_block() << 20);
 }
 
 #else

@@ -127,8 +127,7 @@ void gpus_set_levels(session *log) {
     if (!device_count()) return;
     thread_state saved = save_thread_state();
     FOR_EACH_ATTACHMENT (a)
-        if (attachment_enter(a))
-            units_set_levels(&a->units, gpu_ring_levels(&attached.rings[a->device], log), NULL);
+        if (attachment_enter(a)) units_set_levels(&a->units, log->levels, NULL);
     restore_thread_state(saved);
 }
 

@@ -39,7 +39,7 @@ static warplog_status check_layout(session *log, CUmodule module) {
     CUdevice device = 0;
     // The first layout's headers did not say so.
     if (driver.cuModuleGetGlobal(NULL, &layout, module, "warplog_detail_ring_layout")) layout = 1;
-    if (warplog_takes_ring_layout(layout)) return WARPLOG_OK;
+    if (layout == WARPLOG_RING_LAYOUT) return WARPLOG_OK;
     if (!log->open) return warplog_fail(WARPLOG_CUDA_FAILED, "a module: " OF_ANOTHER_VERSION);
     driver.cuCtxGetDevice(&device);
     return report_not_logged(log, device, "a module: " OF_ANOTHER_VERSION);

@@ -95,8 +95,7 @@ static const char *fill(unit_entry *entry, const unit_context *context, const wa
     CUdeviceptr copy = 0;
     CUresult result = CUDA_SUCCESS;
     if (entry->unit) {
-        if (!warplog_takes_ring_layout((warplog_u64)entry->unit->ring_layout))
-            return OF_ANOTHER_VERSION;
+        if (entry->unit->ring_layout != WARPLOG_RING_LAYOUT) return OF_ANOTHER_VERSION;
         void *address;
         const char *cause = entry->unit->locate(&address);
         if (cause) return cause;
