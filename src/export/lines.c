@@ -267,11 +267,16 @@ void finish_lines(void *context, warplog_text *text) {
     if (lines->has_pieces) printed_rows_join(&lines->rows, text);
 }
 
+void format_record(const line_format *lines, workspace *space, const warplog_record *record) {
+    warplog_group alone = narrow_group(record->group, 1u << record->lane);
+    size_t start = space->out.length;
+    if (!lines->log->failure.status) format_lines((void *)lines, space, &alone);
+    space->out.length -= lines->json && space->out.length > start;
+}
+
 void put_record_line(warplog_text *text, const line_format *lines, const warplog_record *record) {
     workspace space = {0};
-    warplog_group alone = narrow_group(record->group, 1u << record->lane);
-    if (!lines->log->failure.status) format_lines((void *)lines, &space, &alone);
-    space.out.length -= lines->json && space.out.length;
+    format_record(lines, &space, record);
     put_text(text, &space.out);
     text->failed |= !free_workspace(&space) || lines->log->failure.status;
 }

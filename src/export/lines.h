@@ -30,7 +30,9 @@ void finish_lines(void *context, warplog_text *text);
 // Prepared lines, for quoting a result's records.
 line_format start_quoting(warplog_source *log, warplog_format format);
 
-// One record, once the lines are prepared. Its JSON has no line end.
+// One record, once the lines are prepared. Its JSON has no line end. The first appends to the
+// workspace's `out`, and may reuse its memory.
+void format_record(const line_format *lines, workspace *space, const warplog_record *record);
 void put_record_line(warplog_text *text, const line_format *lines, const warplog_record *record);
 
 #endif

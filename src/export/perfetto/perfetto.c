@@ -1,8 +1,6 @@
 // The Trace Event JSON that Perfetto opens. A file is a process, with a track for each GPU, stream
 // and host thread. An SM that ran spans is a process too, with a lane for each warp. Only scopes
 // and spans last: any other record says when something ended, not how long it took.
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +9,7 @@
 #include "base/json.h"
 #include "base/list.h"
 #include "base/map.h"
+#include "exact_integers.h"
 #include "export/lines.h"
 #include "file/reader/logfile.h"
 #include "query/record_text.h"
@@ -35,33 +34,39 @@ typedef struct trace {
     uint32_t *lane_processes;
 } trace;
 
-static void put_microseconds(warplog_text *text, const char *key, int64_t time_ns) {
+static char *write_microseconds(char *out, int64_t time_ns) {
     uint64_t size = time_ns < 0 ? -(uint64_t)time_ns : (uint64_t)time_ns;
-    put_key(text, key, "");
-    char *out = room_for(text, NUMBERS_BYTES);
-    if (!out) return;
     char *point = write_number(time_ns < 0 ? WRITE_WORD(out, "-") : out, size / 1000);
-    written_to(text, write_number(point, size % 1000 + 1000));
+    out = write_number(point, size % 1000 + 1000);
     *point = '.';
+    return out;
+}
+
+static void put_duration(warplog_text *text, int64_t duration_ns) {
+    char *out = room_for(text, NUMBERS_BYTES);
+    if (out) written_to(text, write_microseconds(WRITE_WORD(out, ",\"dur\":"), duration_ns));
 }
 
 // The caller adds "args", and closes the event. A file's process is its index.
-static void begin_event(warplog_text *text, const char *phase, const char *category,
-                        const char *name, uint32_t process, uint64_t track, int64_t time_ns) {
+static void begin_event(warplog_text *text, char phase, const char *category, const char *name,
+                        uint32_t process, uint64_t track, int64_t time_ns) {
     char *out = room_for(text, NUMBERS_BYTES);
     if (!out) return;
     out = WRITE_WORD(out, ",\n{\"ph\":\"");
-    out = stpcpy(WRITE_WORD(stpcpy(out, phase), "\",\"cat\":\""), category);
+    *out++ = phase;
+    out = stpcpy(WRITE_WORD(out, "\",\"cat\":\""), category);
     out = write_number(WRITE_WORD(out, "\",\"pid\":"), process + 1);
-    written_to(text, write_number(WRITE_WORD(out, ",\"tid\":"), track));
-    put_member(text, "name", name);
-    put_microseconds(text, "ts", time_ns);
-    if (*phase == 'i') put(text, ",\"s\":\"t\"");
+    out = write_number(WRITE_WORD(out, ",\"tid\":"), track);
+    written_to(text, WRITE_WORD(out, ",\"name\":"));
+    put_json(text, name);
+    if (!(out = room_for(text, NUMBERS_BYTES))) return;
+    out = write_microseconds(WRITE_WORD(out, ",\"ts\":"), time_ns);
+    written_to(text, phase == 'i' ? WRITE_WORD(out, ",\"s\":\"t\"") : out);
 }
 
 static void put_label(warplog_text *text, const char *kind, uint32_t process, uint64_t track,
                       warplog_text *name) {
-    begin_event(text, "M", "__metadata", kind, process, track, 0);
+    begin_event(text, 'M', "__metadata", kind, process, track, 0);
     put(text, ",\"args\":{");
     put_member(text, "name", warplog_text_terminate(name));
     put(text, "}}");
@@ -72,12 +77,27 @@ static void put_counter(workspace *space, const warplog_group *group, const char
                         const char *name, double value) {
     if (!isfinite(value)) return;
     space->scratch.length = 0;
-    put_format(&space->scratch, "%s %s", owner, name);
-    begin_event(&space->out, "C", "counter", warplog_text_terminate(&space->scratch),
+    put(&space->scratch, owner);
+    put(&space->scratch, " ");
+    put(&space->scratch, name);
+    begin_event(&space->out, 'C', "counter", warplog_text_terminate(&space->scratch),
                 group->batch->file->index, 0, group->time_ns);
-    put(&space->out, ",\"args\":{");
-    put_member(&space->out, "value", value);
+    put(&space->out, ",\"args\":{\"value\":");
+    put_double(&space->out, value, WARPLOG_STYLE_JSON);
     put(&space->out, "}}");
+}
+
+static void put_operand_counters(workspace *space, const warplog_group *group,
+                                 const warplog_operation *op) {
+    EACH_OPERAND_OF (each, op) {
+        // An operator's other tensors have names such as "result", which say nothing.
+        bool has_name = each->traits & (WARPLOG_TRAIT_WEIGHT | WARPLOG_TRAIT_LOSS);
+        if (each->role == WARPLOG_READ || operand_is_unseen(each) || (is_operator(op) && !has_name))
+            continue;
+        put_counter(space, group, each->name, "norm", each->norm);
+        put_counter(space, group, each->name, "not finite",
+                    (double)(each->nan_count + each->inf_count));
+    }
 }
 
 // A grid's threads would overwrite each other's values, so only a lone writer's make counters.
@@ -98,34 +118,6 @@ static void put_field_counters(const trace *t, workspace *space, const warplog_r
                 space, record->group, site->event, field->name,
                 warplog_scalar_to_double(field->type, warplog_record_value(record, i).data));
     }
-}
-
-static bool overflows_int64(const char *number, size_t length) {
-    char *end;
-    errno = 0;
-    long long value = strtoll(number, &end, 10);
-    return errno && value && end == number + length;
-}
-
-// Perfetto keeps an integer in 64 signed bits, so each in `json` that does not fit becomes a
-// string.
-static void put_exact_json(warplog_text *text, warplog_text *json) {
-    enum { WIDE_DIGITS = 19 };
-    const char *copied = warplog_text_terminate(json);
-    for (const char *at = copied; *at; ++at) {
-        if (*at == '"') {
-            while (*++at != '"') at += *at == '\\';
-        } else if (*at == '-' || isdigit((unsigned char)*at)) {
-            size_t length = strcspn(at, ",]}");
-            if (length >= WIDE_DIGITS && overflows_int64(at, length)) {
-                put_format(text, "%.*s\"%.*s\"", (int)(at - copied), copied, (int)length, at);
-                copied = at + length;
-            }
-            at += length;
-        }
-    }
-    put(text, copied);
-    text->failed |= json->failed;
 }
 
 // The track of a traced launch's stream, for a record from the GPU; otherwise `own`.
@@ -153,11 +145,12 @@ static const char *name_of(workspace *space, const warplog_record *record, const
     return kept ? kept : site->event;
 }
 
+// Closes the event. It may reuse the workspace's memory.
 static void put_args(const trace *t, workspace *space, const warplog_record *record) {
-    put_key(&space->out, "args", "");
-    space->scratch.length = 0;
-    put_record_line(&space->scratch, &t->records, record);
-    put_exact_json(&space->out, &space->scratch);
+    put(&space->out, ",\"args\":");
+    size_t start = space->out.length;
+    format_record(&t->records, space, record);
+    quote_wide_integers(&space->out, start);
     put(&space->out, "}");
 }
 
@@ -165,10 +158,10 @@ static void put_args(const trace *t, workspace *space, const warplog_record *rec
 static bool put_span(const trace *t, workspace *space, const warplog_record *record) {
     const placed_span *span = span_layout_find(&t->spans, record);
     if (!span) return false;
-    begin_event(&space->out, span->is_sum ? "i" : "X", span->is_sum ? "sum" : "span",
+    begin_event(&space->out, span->is_sum ? 'i' : 'X', span->is_sum ? "sum" : "span",
                 record->batch->site->event, t->lane_processes[span->lane],
                 FIRST_SPAN_TRACK + span->lane, span->begin_ns);
-    if (!span->is_sum) put_microseconds(&space->out, "dur", span->end_ns - span->begin_ns);
+    if (!span->is_sum) put_duration(&space->out, span->end_ns - span->begin_ns);
     put_args(t, space, record);
     return true;
 }
@@ -191,21 +184,11 @@ static void format_events(void *context, workspace *space, const warplog_group *
                                    list_matches("launch*,copy", batch->site->event);
         const char *category = op ? "operation" : warplog_level_name(batch->site->level);
         if (op && op->shown.flags & WARPLOG_OPERATION_BEFORE) category = "before";
-        begin_event(&space->out, "i", category, name_of(space, &record, op), batch->file->index,
+        if (op && !is_tracers) put_operand_counters(space, group, &op->shown);
+        if (!op && !is_tracers) put_field_counters(t, space, &record);
+        begin_event(&space->out, 'i', category, name_of(space, &record, op), batch->file->index,
                     track_of(t, group, op, track), group->time_ns);
         put_args(t, space, &record);
-        if (!op && !is_tracers) put_field_counters(t, space, &record);
-        for (size_t i = 0; op && !is_tracers && i < op->shown.operand_count; ++i) {
-            const warplog_operand *each = op->shown.operands[i];
-            // An operator's other tensors have names such as "result", which say nothing.
-            bool has_name = each->traits & (WARPLOG_TRAIT_WEIGHT | WARPLOG_TRAIT_LOSS);
-            if (each->role == WARPLOG_READ || operand_is_unseen(each) ||
-                (is_operator(&op->shown) && !has_name))
-                continue;
-            put_counter(space, group, each->name, "norm", each->norm);
-            put_counter(space, group, each->name, "not finite",
-                        (double)(each->nan_count + each->inf_count));
-        }
         if (op || is_tracers) arena_reuse(&space->memory);
     }
 }
@@ -234,8 +217,8 @@ static void write_scopes(const trace *t, const warplog_file *file, warplog_text 
             }
         }
         int64_t end_ns = scope->end_ns == INT64_MAX ? end_of_log : scope->end_ns;
-        begin_event(text, "X", "scope", scope->name, file->index, track, scope->begin_ns);
-        put_microseconds(text, "dur", end_ns > scope->begin_ns ? end_ns - scope->begin_ns : 0);
+        begin_event(text, 'X', "scope", scope->name, file->index, track, scope->begin_ns);
+        put_duration(text, end_ns > scope->begin_ns ? end_ns - scope->begin_ns : 0);
         put_format(text, ",\"args\":{\"number\":%" PRId64 "}}", scope->number);
         if (text->length > 1 << 16) export_text(t->job, text);
     }
@@ -249,7 +232,7 @@ static void put_sm_labels(const trace *t, const span_lane *lane, uint32_t proces
         put_format(name, "rank %u, ", lane->file->rank);
     put_format(name, "GPU %d, SM %u", lane->device, lane->sm);
     put_label(text, "process_name", process, 0, name);
-    begin_event(text, "M", "__metadata", "process_sort_index", process, 0, 0);
+    begin_event(text, 'M', "__metadata", "process_sort_index", process, 0, 0);
     put_format(text, ",\"args\":{\"sort_index\":%u}}", process);
 }
 
