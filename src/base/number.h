@@ -15,6 +15,11 @@ char *number_write_float(char *out, float value);
 char *number_write_double(char *out, double value);
 char *number_write_long_double(char *out, long double value);
 
+// Writes a finite value as printf's %.*f, %.*e or %.*g does, by `letter`, in the same room. It
+// gives NULL for another letter, where the text does not fit, or where the C++ library cannot do
+// it.
+char *number_write_rounded(char *out, double value, char letter, int precision);
+
 // Reads a number from the start of [text, end) as std::from_chars does, and returns where it stops:
 // `text` when there is no number, NULL when it is outside the range of a double.
 const char *number_read_double(const char *text, const char *end, double *value);

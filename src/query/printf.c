@@ -2,7 +2,10 @@
 // have been checked.
 #include "scalar.h"
 
+#include "base/number.h"
+
 #include <locale.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -87,6 +90,18 @@ static bool render_integer(warplog_text *text, const warplog_conversion *c,
     return true;
 }
 
+static void append_double(warplog_text *text, const warplog_conversion *c, double value) {
+    enum { DEFAULT_PRECISION = 6 };
+    char digits[NUMBER_TEXT_BYTES], *end = NULL;
+    if (!(c->flags & ~WARPLOG_FLAG_LEFT) && isfinite(value))
+        end = number_write_rounded(digits, value, c->letter,
+                                   c->precision < 0 ? DEFAULT_PRECISION : clamp(c->precision));
+    if (end)
+        append_padded(text, c, digits, (size_t)(end - digits));
+    else
+        append_directive(text, c, "", c->width, clamp(c->precision), value);
+}
+
 static bool render_float(warplog_text *text, const warplog_conversion *c,
                          const warplog_value *value) {
     const warplog_type *type = value->field->type;
@@ -95,8 +110,7 @@ static bool render_float(warplog_text *text, const warplog_conversion *c,
         append_directive(text, c, "L", c->width, clamp(c->precision),
                          scalar_to_long_double(type, value->data));
     else
-        append_directive(text, c, "", c->width, clamp(c->precision),
-                         warplog_scalar_to_double(type, value->data));
+        append_double(text, c, warplog_scalar_to_double(type, value->data));
     return true;
 }
 
