@@ -22,11 +22,6 @@ static inline float bfloat_value(uint32_t bits) {
     return float_of_bits(bits << 16);
 }
 
-static inline float no_value(uint32_t bits) {
-    (void)bits;
-    return 0;
-}
-
 VECTORIZED static void widen(warplog_element type, const void *elements, int count, double *to) {
     const loose_u16 *halves = elements;
     const loose_u32 *floats = elements;
@@ -74,7 +69,7 @@ typedef struct plain_sums {
             to->min[i] = value < to->min[i] ? value : to->min[i];                                  \
             to->max[i] = value > to->max[i] ? value : to->max[i];                                  \
             to->squares[i] += (double)value * value;                                               \
-            if (sizeof *elements > 1) to->weighted[i] += value * weight_of_salt(salt);             \
+            to->weighted[i] += value * weight_of_salt(salt);                                       \
             to->digest[i] = digest_add(to->digest[i], elements[i], sizeof *elements == 8, salt);   \
         }                                                                                          \
     }                                                                                              \
@@ -112,19 +107,38 @@ DEFINE_SUMS(sum_f64, loose_u64, double, double_of_bits)
 DEFINE_SUMS(sum_f32, loose_u32, float, float_of_bits)
 DEFINE_SUMS(sum_f16, loose_u16, float, half_value)
 DEFINE_SUMS(sum_bf16, loose_u16, float, bfloat_value)
-DEFINE_SUMS(sum_bytes, uint8_t, float, no_value)
+
+// Each half of a salt has a sum of 32 bits, of which twice as many fit a vector as of 64.
+VECTORIZED_WIDELY static warplog_u64 digest_of_bytes(const uint8_t *bytes, uint32_t seed,
+                                                     uint32_t seed_step, int count) {
+    enum { MOST_TERMS = 256 }; // of 24 bits
+    warplog_u64 digest = 0;
+    for (; count > 0; count -= MOST_TERMS, bytes += MOST_TERMS) {
+        int terms = count < MOST_TERMS ? count : MOST_TERMS;
+        uint32_t low = 0, high = 0;
+        for (int i = 0; i < terms; ++i, seed += seed_step) {
+            uint32_t salt = salt_of_seed(seed);
+            low += bytes[i] * (salt & 0xffff);
+            high += bytes[i] * (salt >> 16);
+        }
+        digest += low + ((warplog_u64)high << 16);
+    }
+    return digest;
+}
 
 bool chunk_tally(tally *to, warplog_element type, const void *elements, warplog_index start,
                  warplog_index step, int count) {
+    uint32_t seed = seed_of_index(start), seed_step = (uint32_t)step * SEED_STEP;
+    if (!is_floating(type)) {
+        to->digest += digest_of_bytes(elements, seed, seed_step, count);
+        return false;
+    }
     HOLD_TRAPS;
-    plain_sums sums = (type == WARPLOG_F64    ? sum_f64
-                       : type == WARPLOG_F32  ? sum_f32
-                       : type == WARPLOG_F16  ? sum_f16
-                       : type == WARPLOG_BF16 ? sum_bf16
-                                              : sum_bytes)(elements, seed_of_index(start),
-                                                           (uint32_t)step * SEED_STEP, count);
+    plain_sums sums = (type == WARPLOG_F64   ? sum_f64
+                       : type == WARPLOG_F32 ? sum_f32
+                       : type == WARPLOG_F16 ? sum_f16
+                                             : sum_bf16)(elements, seed, seed_step, count);
     to->digest += sums.digest;
-    if (!is_floating(type)) return false;
     bool are_zeros = sums.squares == 0 && sums.min == 0 && sums.max == 0;
     if (type == WARPLOG_F64 ? doubles_are_safe(sums.squares) || are_zeros
                             : floats_are_safe(sums.squares)) {
