@@ -8,6 +8,8 @@ import math
 import operator
 import struct
 import sys
+from array import array as packed_array
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import _native
@@ -117,6 +119,19 @@ class _Numbers(Library):
         return (name, role, _native.F64, 0, (), (), 1, _native.F64, copy)
 
 
+class NumberList:
+    """Python's numbers, packed to be watched as one array."""
+
+    def __init__(self, numbers: Sequence[float]) -> None:
+        self.doubles = packed_array("d", numbers)
+
+
+class _NumberLists(Library):
+    def operand(self, name: str, role: int, array: NumberList) -> Operand:
+        doubles = array.doubles
+        return (name, role, _native.F64, 0, (len(doubles),), (8,), 1, _native.F64, doubles)
+
+
 class _Cupy(Library):
     def __init__(self, cupy: Any) -> None:
         self.current_device = cupy.cuda.runtime.getDevice
@@ -223,6 +238,8 @@ def library_of(kind: type) -> Library:
         return _NumpyScalars()
     if issubclass(kind, int | float):
         return _Numbers()
+    if kind is NumberList:
+        return _NumberLists()
     from ._foreign import foreign_library_of
 
     return foreign_library_of(kind)

@@ -28,21 +28,26 @@ def is_compiling() -> bool:
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
-def current_stream() -> int | None:
-    """That of PyTorch or CuPy, if either uses a GPU."""
+def current_streams() -> list[int]:
+    """Those of PyTorch and CuPy, where they use a GPU."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     current: list[int] = []
     if torch and torch.cuda.is_initialized():
         current.append(torch.cuda.current_stream().cuda_stream)
     if cupy and cupy.is_available():
         current.append(cupy.cuda.get_current_stream().ptr)
+    return current
+
+
+def _current_stream() -> int | None:
+    current = current_streams()
     # A stream that the program chose counts for more than the default one, which is 0.
     return next(filter(None, current), 0) if current else None
 
 
 def begin(name: str, number: int, stream: Any, is_fixed: bool = False) -> None:
     if stream is None:
-        handle = current_stream()
+        handle = _current_stream()
     else:
         handle = int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
     with _session.outside_step(name == "step"):

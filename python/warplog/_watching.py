@@ -2,15 +2,26 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
 from . import _native
-from ._arrays import ON_CPU, READ, SEEN, UPDATED, WRITTEN, NotReadable, library_of, unseen_operand
-from ._scopes import current_stream, is_compiling
+from ._arrays import (
+    ON_CPU,
+    READ,
+    SEEN,
+    UPDATED,
+    WRITTEN,
+    NotReadable,
+    NumberList,
+    library_of,
+    unseen_operand,
+)
+from ._scopes import current_streams, is_compiling
 
 _ELEMENTWISE = 1
+_MOST_NUMBERS_APART = 64  # as many operands as one record holds
 
 _Caller = FrameType | tuple[str, int]
 _Named = tuple[str, int, Any]  # a name, a role and an array
@@ -46,28 +57,39 @@ def watch(name: str, array: Any) -> None:
 def _may_be_logged() -> bool:
     if _native.operations_are_logged(ON_CPU):
         return True
-    stream = current_stream()
-    return stream is not None and _native.operations_are_logged(stream)
+    return any(map(_native.operations_are_logged, current_streams()))
 
 
 def _is_container(value: object) -> bool:
-    return isinstance(value, (Mapping, list, tuple))
+    return isinstance(value, (list, tuple, Mapping))
+
+
+def _are_many_numbers(values: Sequence[object]) -> bool:
+    return (
+        len(values) > _MOST_NUMBERS_APART
+        and not is_compiling()
+        and all(issubclass(kind, (int, float)) for kind in set(map(type, values)))
+    )
 
 
 def members(name: str, value: Any, outer: tuple[object, ...]) -> list[tuple[str, Any]]:
     """All that a container holds, at any depth, but for None and text."""
-    if value is None or (outer and isinstance(value, (str, bytes))):
-        return []
     if not _is_container(value):
-        return [(name, value)]
-    found = []
+        return [] if value is None else [(name, value)]
+    if any([value is other for other in outer]):
+        return []
     if isinstance(value, Mapping):
         named = [(f"{name}.{key}", each) for key, each in value.items()]
+    elif _are_many_numbers(value):
+        return [(name, NumberList(value))]
     else:
         named = [(f"{name}[{i}]", each) for i, each in enumerate(value)]
+    found = []
     for own_name, each in named:
-        if not _is_container(each) or not any([each is other for other in (*outer, value)]):
+        if _is_container(each):
             found += members(own_name, each, (*outer, value))
+        elif each is not None and not isinstance(each, (str, bytes)):
+            found.append((own_name, each))
     return found
 
 
@@ -166,5 +188,7 @@ def operation(
     element of an output was made from the inputs' elements of the same index. All arrays are on
     one device. Otherwise it works as `watch` does, and is one kernel for any number of arrays.
     """
+    if not _may_be_logged():
+        return
     arrays = [*_named(WRITTEN, outputs), *_named(UPDATED, updated), *_named(READ, inputs)]
     _operation(sys._getframe(1), name, _ELEMENTWISE if elementwise else 0, _place_numbers(arrays))

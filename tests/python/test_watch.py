@@ -164,3 +164,22 @@ def test_two_captures_of_only_masked_arrays_agree():
         with warplog.capture(path):
             warplog.watch("mask", numpy.array([0, -numpy.inf]))
     assert warplog.diff("a", "b")
+
+
+def test_a_long_list_of_numbers_is_one_array(logdump):
+    losses = [1 / step for step in range(1, 2**20 + 2)]  # more than an operation has operands
+    losses[3], losses[70] = 2, numpy.float64("nan")
+    seen, of_array = watch_each(logdump, [losses, numpy.array(losses)])
+    assert_health(seen, numpy.array(losses))
+    assert seen["digest"] == of_array["digest"]
+    assert "NaN in x[70]" in warplog.check("run.wlog").text
+
+
+def test_a_long_list_with_anything_else_is_taken_apart():
+    with warplog.capture("run.wlog"):
+        warplog.watch("x", [0.5] * 99 + [None, numpy.array([1, numpy.nan])])
+    assert [each.operand for each in warplog.check("run.wlog").findings] == ["x[100]"]
+
+
+def test_an_operation_checks_nothing_with_no_log_open():
+    warplog.operation("step", inputs={"x": object()})
