@@ -133,6 +133,19 @@ static inline void keep(scanner *self) {
         self->cell[self->cell_bytes++] = self->block[self->at++];
 }
 
+// Keeps the bytes at hand that can end no cell, and peeks at the next.
+static inline int keep_plain(scanner *self) {
+    const char *from = self->block + self->at;
+    char *to = self->cell + self->cell_bytes, separator = self->to->separator;
+    size_t left = self->filled - self->at, room = CELL_BYTES - self->cell_bytes, count = 0;
+    size_t most = left < room ? left : room;
+    for (; count < most && from[count] > '#' && from[count] != separator; ++count)
+        to[count] = from[count];
+    self->at += count;
+    self->cell_bytes += count;
+    return peek(self);
+}
+
 static void skip_blanks(scanner *self) {
     while (take(self, ' ') || (self->to->separator != '\t' && take(self, '\t'))) continue;
 }
@@ -148,17 +161,21 @@ static void scan_cell(scanner *self) {
             if (peek(self) != END) keep(self);
         }
     }
-    for (int c; !ends_line(c = peek(self)) && c != separator; keep(self)) {
+    for (int c; !ends_line(c = keep_plain(self)) && c != separator; keep(self)) {
         if (separator == ' ' && c == '\t') break;
         if (c == '#' && self->cell_bytes && is_blank(self->cell[self->cell_bytes - 1])) break;
     }
 }
 
+static bool is_visible_ascii(char c) {
+    return c > ' ' && c <= '~';
+}
+
 // Leaves out the blanks around a cell, no-break spaces too, a byte order mark and DOS's end mark.
 static char *trim(char *start, char **end) {
     static const char *const marks[] = {" ", "\t", "\xc2\xa0", "\xef\xbb\xbf", "\x1a"};
-    for (size_t i = 0;
-         i < COUNT_OF(marks) && start < *end && !(is_digit(*start) && is_digit((*end)[-1]));) {
+    for (size_t i = 0; i < COUNT_OF(marks) && start < *end &&
+                       !(is_visible_ascii(*start) && is_visible_ascii((*end)[-1]));) {
         size_t bytes = strlen(marks[i]);
         bool fits = (size_t)(*end - start) >= bytes;
         if (fits && memcmp(start, marks[i], bytes) == 0) {
