@@ -172,6 +172,23 @@ static void a_tolerance_below_rounding_is_named(void **state) {
     assert_null(strstr(shell(QUIET SOLVE " A.mtx --max-iterations 2").out, "hint"));
 }
 
+// The residual of x = 0 can round to just above 1.
+static void the_start_is_not_called_worse_than_itself(void **state) {
+    (void)state;
+    enum { CELLS = 11 };
+    FILE *a = fopen("A.mtx", "w"), *b = fopen("b.csv", "w");
+    fprintf(a, "%s%d %d %d\n1 1 1\n", BANNER, CELLS, CELLS, 3 * CELLS - 2);
+    for (int i = 2; i <= CELLS; ++i)
+        fprintf(a, "%d %d %d\n%d %d -1\n%d %d -1\n", i, i, i < CELLS ? 2 : 1, i, i - 1, i - 1, i);
+    for (int i = 1; i <= CELLS; ++i) fprintf(b, "%.1f\n", i / 10.0);
+    fclose(a);
+    fclose(b);
+    const char *out =
+        shell(QUIET "warplog-sparse solve --backend " BACKEND " A.mtx --rhs b.csv").out;
+    assert_contains(out, "singular");
+    assert_null(strstr(out, "iteration 0, which is higher"));
+}
+
 static bool has_backend(void) {
     void *state = NULL;
     scratch_enter(&state);
@@ -188,6 +205,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {scratch_test(public_matrices_give_scipys_results),
                                        scratch_test(two_runs_differ_only_when_their_input_does),
                                        scratch_test(failures_have_their_status_and_cause),
-                                       scratch_test(a_tolerance_below_rounding_is_named)};
+                                       scratch_test(a_tolerance_below_rounding_is_named),
+                                       scratch_test(the_start_is_not_called_worse_than_itself)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -49,7 +49,8 @@ void print_solve(const run *job) {
                warplog_cg_stop_name(result->stop), result->iterations, fabs(result->residual));
         if (result->x_iteration != result->iterations)
             printf(" for the x of iteration %lld", result->x_iteration);
-        if (result->residual > 1) printf(", which is higher than at the start, x = 0");
+        if (result->x_iteration && result->residual > 1)
+            printf(", which is higher than at the start, x = 0");
         if (*job->hint || result->cause) printf("\n%s", *job->hint ? job->hint : explanation);
     }
     if (result->row >= 0)
