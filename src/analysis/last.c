@@ -68,6 +68,7 @@ typedef struct locator {
     gap_list gaps;
     launch_set traced;
     uint64_t warp_count, last_block; // at most, of the chosen launches
+    int64_t first_ns;                // of those
     uint64_t pass, blocks_a_pass;
 } locator;
 
@@ -128,6 +129,7 @@ static void choose_launches(locator *l) {
         own->is_chosen = !own->is_earlier || kinds.count > known;
         l->shown.earlier_launches += !own->is_chosen;
         if (!own->is_chosen) continue;
+        if (own->first_ns < l->first_ns) l->first_ns = own->first_ns;
         uint64_t blocks = own->groups <= own->key.block ? own->groups : own->key.block + 1;
         l->warp_count += blocks * (own->last_warp + 1u + BLOCK_WEIGHT);
         if (own->key.block > l->last_block) l->last_block = own->key.block;
@@ -165,6 +167,7 @@ static void find_last_records(void *context, const warplog_batch *batch) {
     uint32_t place_number = 0;
     const grid *of = NULL;
     for (const warplog_group *g = batch->groups; g < batch->groups + batch->group_count; ++g) {
+        if (by_warp && g->time_ns < l->first_ns) continue; // which spares looking its launch up
         logger_key key = launch_of(g);
         if (by_warp && (!of || of->key.launch != g->launch))
             of = map_find(&l->launches, &key, sizeof key);
@@ -291,6 +294,7 @@ warplog_status warplog_last(warplog_source *source, warplog_last_result **result
     if (!l) return no_memory();
     *l = (locator){.shown.source = source,
                    .log = source,
+                   .first_ns = INT64_MAX,
                    .memory.page_bytes = 4096,
                    .scratch.page_bytes = 4096,
                    .launches = MAP_OF(grid),

@@ -231,11 +231,25 @@ static bool is_left_out(const aligned_site *site, const warplog_record *record) 
            !(flags & WARPLOG_OPERATION_FROM_HOST);
 }
 
+static bool is_of(const ordinal *known, logger_id id) {
+    return known && memcmp(&known->id, &id, sizeof id) == 0;
+}
+
+// Where every launch logs, the ordinals lie as far apart as their ids. Hashing would miss the
+// cache.
+static const ordinal *guess_ordinal(const map *ordinals, const ordinal *near, logger_id id) {
+    if (!near) return NULL;
+    uint64_t number = map_number(near) + (id.number - near->id.number);
+    return number < ordinals->count ? ordinals->values[number] : NULL;
+}
+
 // A logger that the first pass could not read counts as the first.
 static const ordinal *find_ordinal(key_finder *finder, logger_id id) {
     static const ordinal unlisted;
-    if (!finder->recent || memcmp(&finder->recent->id, &id, sizeof id) != 0)
-        finder->recent = map_find(&finder->run->ordinals, &id, sizeof id);
+    const map *ordinals = &finder->run->ordinals;
+    if (is_of(finder->recent, id)) return finder->recent;
+    const ordinal *guess = guess_ordinal(ordinals, finder->recent, id);
+    finder->recent = is_of(guess, id) ? guess : map_find(ordinals, &id, sizeof id);
     return finder->recent ? finder->recent : &unlisted;
 }
 
