@@ -109,15 +109,23 @@ static int compare_in_blocks(const void *left, const void *right) {
     return order ? order : compare_records(left, right);
 }
 
-// A graph's replays share their launch, so a block can stay on one SM after another.
+static int compare_in_warps(const void *left, const void *right) {
+    const placed_span *a = left, *b = right;
+    ORDER_BY(a->where.warp, b->where.warp);
+    return compare_records(a, b);
+}
+
+// A graph's replays share their launch, so a block can stay on one SM after another. This leaves
+// the spans in the order of their stays, warps and records.
 static size_t number_stays(span_layout *layout) {
     placed_span *spans = layout->spans.items;
     size_t stays = 0;
     sort_spans(layout, compare_in_blocks);
-    for (size_t i = 0; i < layout->spans.count; ++i) {
-        stays += !i || compare_blocks(&spans[i - 1], &spans[i]) ||
-                 spans[i - 1].where.sm != spans[i].where.sm;
-        spans[i].stay = stays - 1;
+    for (size_t first = 0, end = 0; first < layout->spans.count; first = end, ++stays) {
+        while (end < layout->spans.count && !compare_blocks(&spans[first], &spans[end]) &&
+               spans[first].where.sm == spans[end].where.sm)
+            spans[end++].stay = stays;
+        qsort(spans + first, end - first, sizeof *spans, compare_in_warps);
     }
     return stays;
 }
@@ -171,18 +179,10 @@ static int64_t tick_of(const span_lane *where) {
     return text && integer_read(&text, &tick_ns) ? least(greatest(tick_ns, 0), INT32_MAX) : 0;
 }
 
-static int compare_in_warps(const void *left, const void *right) {
-    const placed_span *a = left, *b = right;
-    ORDER_BY(a->stay, b->stay);
-    ORDER_BY(a->where.warp, b->where.warp);
-    return compare_records(a, b);
-}
-
 // Takes each run of one warp's spans over which the clock does not start again.
 static bool place_times(span_layout *layout) {
     ARRAY_OF(span_mark) marks = {0};
     bool has_memory = true;
-    sort_spans(layout, compare_in_warps);
     const placed_span *last = NULL;
     for (size_t i = 0; i < layout->spans.count && has_memory; ++i) {
         placed_span *span = &layout->spans.items[i];
