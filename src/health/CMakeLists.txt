@@ -16,7 +16,7 @@ if(OpenMP_C_FOUND)
   target_link_libraries(warplog-tallies PRIVATE OpenMP::OpenMP_C)
 endif()
 
-warplog_add_library(warplog-health health operation.c queue.c cpu/scan.c
+warplog_add_library(warplog-health health operation.c overwritten.c queue.c cpu/scan.c
                     operators/kinds.c operators/records.c operators/steps.c)
 target_link_libraries(warplog-health PUBLIC warplog PRIVATE warplog-tallies warplog-kernel-options)
 if(WARPLOG_HAS_CUDA)

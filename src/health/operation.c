@@ -1,5 +1,6 @@
 // The public call: checks a user's tensors, decides their roles, and puts them in the record's
 // order.
+#include "overwritten.h"
 #include "scan.h"
 
 #include "base/memory.h"
@@ -9,15 +10,6 @@
 
 #define REFUSE(header, ...) \
     (header_complain(header, WARPLOG_BAD_ARGUMENT, true, __VA_ARGS__), WARPLOG_BAD_ARGUMENT)
-
-// Enough to tell apart any views that slicing makes of one array.
-enum { OVERLAP_STEPS = 1 << 14 };
-
-typedef struct checked_tensor {
-    warplog_tensor tensor;
-    byte_span span;
-    bool is_overwritten;
-} checked_tensor;
 
 static warplog_status check_shape(const op_header *header, const warplog_tensor *tensor) {
     const char *name = tensor->name;
@@ -76,35 +68,6 @@ static warplog_status check_tensor(const op_header *header, const op_queue *queu
     return tensor_count(tensor) ? check_reach(header, queue, tensor) : WARPLOG_OK;
 }
 
-static bool is_changed(const warplog_tensor *tensor) {
-    return tensor->role == WARPLOG_WRITTEN || tensor->role == WARPLOG_UPDATED;
-}
-
-static int compare_starts(const void *left, const void *right) {
-    const checked_tensor *a = *(checked_tensor *const *)left, *b = *(checked_tensor *const *)right;
-    ORDER_BY(a->span.start, b->span.start);
-    return 0;
-}
-
-static void note_overlap(checked_tensor *read, const checked_tensor *changed) {
-    if (read->tensor.role == WARPLOG_READ && is_changed(&changed->tensor) && !read->is_overwritten)
-        read->is_overwritten = tensors_overlap(&read->tensor, &changed->tensor, OVERLAP_STEPS);
-}
-
-// Only tensors whose spans meet are compared.
-static void find_overwritten(checked_tensor **sorted, size_t count) {
-    bool any_read = false;
-    for (size_t i = 0; i < count; ++i) any_read |= sorted[i]->tensor.role == WARPLOG_READ;
-    if (!any_read) return;
-    qsort(sorted, count, sizeof *sorted, compare_starts);
-    for (size_t i = 0; i < count; ++i) {
-        for (size_t j = i + 1; j < count && sorted[j]->span.start < sorted[i]->span.end; ++j) {
-            note_overlap(sorted[i], sorted[j]);
-            note_overlap(sorted[j], sorted[i]);
-        }
-    }
-}
-
 // The output is the first that the user says was changed.
 static void put_in_order(checked_tensor *all, size_t count, const warplog_tensor **order) {
     size_t output = 0, placed = 1;
@@ -129,8 +92,6 @@ static warplog_status check_and_scan(const warplog_operation_call *call, const o
                        (const char *)call->tensors + i * call->tensor_size, "warplog_tensor"))
             return REFUSE(header, "%s", warplog_last_error());
         TRY(check_tensor(header, queue, &all[i].tensor));
-        all[i].span = tensor_span(&all[i].tensor);
-        all[i].is_overwritten = false;
         sorted[i] = &all[i];
     }
     find_overwritten(sorted, call->count);

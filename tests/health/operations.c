@@ -110,6 +110,44 @@ static void slices_of_a_large_array_are_told_apart(void **state) {
     assert_true(op->operands[3].role == WARPLOG_UPDATED && op->operands[3].rows == 2 * ROWS);
 }
 
+// Mostly columns and narrow tiles of one matrix, some reversed, some running over its edge.
+static void many_views_of_one_matrix_are_told_apart(void **state) {
+    (void)state;
+    enum { CASES = 40, VIEWS = 60, ROWS = 30, PITCH = 90 };
+    float *all = floats((ROWS + 1) * PITCH);
+    int untouched[CASES] = {0};
+    for (int i = 0; i < CASES; ++i) {
+        static bool touches[VIEWS][(ROWS + 1) * PITCH];
+        bool is_written[(ROWS + 1) * PITCH] = {0};
+        warplog_tensor views[VIEWS];
+        memset(touches, 0, sizeof touches);
+        for (int v = 0; v < VIEWS; ++v) {
+            bool is_row = random_below(20) == 0, is_reversed = random_below(4) == 0;
+            warplog_index rows = is_row ? 1 : ROWS / 2 + random_below(ROWS / 2 - 5);
+            warplog_index cols = is_row ? 20 : 1 + random_below(2), top = random_below(5);
+            warplog_index step = is_reversed ? -PITCH : PITCH;
+            warplog_index first =
+                (is_reversed ? top + rows - 1 : top) * PITCH + random_below(PITCH);
+            views[v] = WARPLOG_TENSOR("view", v % 2 ? WARPLOG_READ : WARPLOG_WRITTEN, all + first,
+                                      rows, cols);
+            views[v].dimensions[0].stride_bytes = step * (warplog_index)sizeof(float);
+            bool *marks = v % 2 ? touches[v] : is_written;
+            for (warplog_index k = 0; k < rows * cols; ++k)
+                marks[first + k / cols * step + k % cols] = true;
+        }
+        for (int v = 1; v < VIEWS; v += 2) {
+            bool shares = false;
+            for (size_t at = 0; at < sizeof is_written; ++at)
+                shares |= touches[v][at] && is_written[at];
+            untouched[i] += !shares;
+        }
+        assert_in_range(untouched[i], 1, VIEWS / 2 - 1);
+        assert_ok(warplog_log_operation("views", stream, 0, views, VIEWS));
+    }
+    const logged_op *ops = logged_ops(CASES);
+    for (int i = 0; i < CASES; ++i) assert_int_equal(ops[i].input_count, untouched[i]);
+}
+
 static void a_copy_stands_for_elements_that_cannot_be_read(void **state) {
     (void)state;
     const char *bytes = (char *)floats(2);
@@ -212,6 +250,7 @@ int operation_tests(void) {
         fixture_test(one_bad_operand_among_thousands_raises_the_level),
         fixture_test(an_input_is_read_only_if_no_byte_of_it_was_written),
         fixture_test(slices_of_a_large_array_are_told_apart),
+        fixture_test(many_views_of_one_matrix_are_told_apart),
         fixture_test(a_copy_stands_for_elements_that_cannot_be_read),
         fixture_test(a_long_path_keeps_its_base_name),
         fixture_test(structs_of_a_later_release_are_read_by_their_size),
