@@ -129,7 +129,7 @@ static void scattered_products(void) {
         matrix a =
             make_scattered(i % 2 ? WARPLOG_F32 : WARPLOG_F64, i % 3 ? WARPLOG_I32 : WARPLOG_I64,
                            i / 2 ? 3000000 : 140000, i % 3 ? sixteen : uneven);
-        check_product(a, false, i / 2 * 0.5, i ? ODD : PITCHED);
+        check_product(a, false, i < 2 ? 0 : 0.5, i ? ODD : PITCHED);
         check_product(a, true, i % 3 ? 0.5 : 0, i ? ODD : PITCHED);
         release_operands();
     }
