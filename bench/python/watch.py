@@ -35,16 +35,17 @@ def summarise(library: Any, x: Any) -> tuple[Any, ...]:
     return library.isnan(x).sum(), library.isinf(x).sum(), x.min(), x.max(), library.linalg.norm(x)
 
 
-def compare(library: Any, x: Any, wait: Callable[[], object]) -> None:
+def compare(library: Any, x: Any, wait: Callable[[], object], kind: str = "") -> None:
     tiny = len(x) < 1000
     calls = 1000 if tiny else 5
-    name = f"watch {len(x)} {str(x.dtype).removeprefix('torch.')}, {library.__name__}"
+    name = f"watch {len(x)} {str(x.dtype).removeprefix('torch.')}, {library.__name__}{kind}"
     watch = functools.partial(warplog.watch, "x", x)
     with tempfile.TemporaryDirectory() as folder:
         with warplog.capture(f"{folder}/run.wlog"):
             own = microseconds(watch, wait, calls)
         seen = pyarrow.table(warplog.read(f"{folder}/run.wlog", "op"))["output"]
-    nans, infs, least, most, norm = map(float, summarise(library, x))
+    nans, infs = map(float, summarise(library, x)[:2])
+    least, most, norm = map(float, summarise(library, x[library.isfinite(x)])[2:])
     last = seen[-1].as_py()
     table.require(len(seen) == 4 * calls, "the number of records")
     health = [last[member] for member in ("nan_count", "inf_count", "min", "max")]
@@ -88,3 +89,6 @@ for count in (1 << 26, 16):
     if cupy and cupy.is_available():
         compare(cupy, cupy.asarray(values), cupy.cuda.runtime.deviceSynchronize)
     compare(numpy, values, lambda: None)
+masked = generator.random((16, 1024, 1024), numpy.float32)
+masked[:, ~numpy.tri(1024, dtype=bool)] = -math.inf
+compare(numpy, masked.ravel(), lambda: None, ", under a causal mask")

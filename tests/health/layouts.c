@@ -127,6 +127,45 @@ static void thousands_of_tensors(void **state) {
     check_random_operations(2, 3000, 300);
 }
 
+// Whole rows are -inf, then come rows of tiny values or of ordinary ones, and late one NaN.
+static void a_nan_behind_a_mask(void **state) {
+    (void)state;
+    enum { SIDE = 1100, ROWS = 40, COUNT = ROWS * SIDE, FORMS = 3, FLOAT_TYPES = 4 };
+    static const uint64_t negative_inf[] = {0xff800000, 0xfc00, 0xfff0000000000000, 0xff80};
+    warplog_tensor tensors[FLOAT_TYPES * FORMS];
+    memory within[FLOAT_TYPES];
+    for (int t = 0; t < FLOAT_TYPES; ++t) {
+        warplog_index size = warplog_element_bytes(types[t]);
+        char *host = host_memory((size_t)(COUNT * size));
+        for (warplog_index i = 0; i < COUNT; ++i) {
+            uint64_t element = random_element(types[t], i / SIDE < 20 ? TINY : ORDINARY);
+            if (i % SIDE >= 30 * (i / SIDE - 3)) element = negative_inf[t];
+            if (i == COUNT - 3 * SIDE - 7) element = negative_inf[t] | 1;
+            memcpy(host + i * size, &element, (size_t)size);
+        }
+        within[t] = place(host, (size_t)(COUNT * size));
+        warplog_tensor *own = &tensors[t * FORMS];
+        own[0] = own[1] = own[2] =
+            (warplog_tensor){.name = "scores",
+                             .data = within[t].placed,
+                             .type = types[t],
+                             .role = WARPLOG_SEEN,
+                             .rank = 2,
+                             .dimensions = {{ROWS, SIDE * size}, {SIDE, size}}};
+        own[1].dimensions[0] = own->dimensions[1];
+        own[1].dimensions[1] = own->dimensions[0];
+        own[2].data = within[t].placed + (ROWS - 1) * SIDE * size;
+        own[2].dimensions[0].stride_bytes *= -1;
+    }
+    assert_ok(warplog_log_operation("masked", stream, 0, tensors, FLOAT_TYPES * FORMS));
+    const warplog_operand *found = logged_ops(1)->operands;
+    for (int i = 0; i < FLOAT_TYPES * FORMS; ++i) {
+        warplog_operand expected = expected_operand(&tensors[i], within[i / FORMS]);
+        assert_int_equal(expected.nan_count, 1);
+        assert_operand(&found[i], &expected);
+    }
+}
+
 // The value is the released library's, so that logs of all versions can be compared.
 static void digests_do_not_change(void **state) {
     (void)state;
@@ -171,6 +210,7 @@ int layout_tests(void) {
         fixture_test(large_tensors_alone),
         fixture_test(large_tensors_together),
         fixture_test(thousands_of_tensors),
+        fixture_test(a_nan_behind_a_mask),
         fixture_test(digests_do_not_change),
         fixture_test(the_weighted_sum_tells_apart_what_the_norm_does_not)};
     return cmocka_run_group_tests_name("layouts", tests, NULL, NULL);
