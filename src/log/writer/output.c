@@ -42,7 +42,7 @@ static void number_path(const char *first, const char *before, unsigned number, 
                         char path[PATH_MAX]) {
     const char *extension = wlog_extension(first);
     if (number == 1)
-        snprintf(path, PATH_MAX, "%s", first);
+        memcpy(path, first, strlen(first) + 1);
     else
         snprintf(path, PATH_MAX, "%.*s%s%u%s%s", (int)(extension - first), first, before, number,
                  after, extension);
