@@ -1,5 +1,5 @@
 // Times check on logs of operations in $TMPDIR: clean ones, and ones in which a NaN is copied to
-// ever more buffers that all stay bad. Usage: bench_check [--json]
+// ever more buffers that all stay bad, or that cross each other. Usage: bench_check [--json]
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -11,6 +11,7 @@
 #include <support/table.h>
 
 enum { LENGTH = 4 };
+typedef enum direction { ROWS, COLUMNS, CROSSING } direction;
 
 static char path[4096];
 
@@ -18,22 +19,28 @@ static void remove_log(void) {
     unlink(path);
 }
 
-// Copies one vector to each row, or each column, of a matrix, and then reads each of those.
-static void write_log(long buffers, bool is_bad, bool by_columns) {
-    float *matrix = calloc((size_t)buffers * LENGTH, sizeof *matrix),
-          source[LENGTH] = {1, 1, !is_bad, 1};
+// Copies one vector to each row, or each column, of a matrix, and then reads each of those. To
+// cross them, it copies to each row and then to each column.
+static void write_log(long buffers, bool is_bad, direction along) {
+    long length = along == CROSSING ? buffers : LENGTH;
+    float *matrix = calloc((size_t)(buffers * length), sizeof *matrix);
+    float *source = malloc((size_t)length * sizeof *source);
+    table_require(matrix && source, "no memory");
+    for (long i = 0; i < length; ++i) source[i] = (float)(i != 2 || !is_bad);
     warplog_context *cpu = NULL;
-    table_require(matrix && !warplog_open(&(warplog_options){.out = path}) &&
+    table_require(!warplog_open(&(warplog_options){.out = path}) &&
                       !warplog_context_create(WARPLOG_BACKEND_CPU, &cpu),
                   "cannot start the log");
-    warplog_view from = warplog_wrap_vector("source", source, LENGTH);
-    warplog_view all = by_columns ? warplog_wrap_2d("matrix", matrix, LENGTH, buffers, 4 * buffers)
-                                  : warplog_wrap_2d("matrix", matrix, buffers, LENGTH, 4 * LENGTH);
+    warplog_view from = warplog_wrap_vector("source", source, length);
+    warplog_view all = along == COLUMNS
+                           ? warplog_wrap_2d("matrix", matrix, length, buffers, 4 * buffers)
+                           : warplog_wrap_2d("matrix", matrix, buffers, length, 4 * length);
     warplog_divide(cpu, from, from, from);
     for (long i = 0; i < 2 * buffers; ++i) {
         long at = i * 7919 % buffers; // in no order of address
-        warplog_view buffer = by_columns ? warplog_column_of(all, at) : warplog_row_of(all, at);
-        if (i < buffers)
+        bool is_column = along == COLUMNS || (along == CROSSING && i >= buffers);
+        warplog_view buffer = is_column ? warplog_column_of(all, at) : warplog_row_of(all, at);
+        if (i < buffers || along == CROSSING)
             warplog_copy(cpu, from, buffer);
         else
             warplog_sum(cpu, buffer, &(double){0});
@@ -41,6 +48,7 @@ static void write_log(long buffers, bool is_bad, bool by_columns) {
     warplog_context_destroy(cpu);
     table_require(!warplog_close(), "cannot finish the log");
     free(matrix);
+    free(source);
 }
 
 static bool checks_right(long buffers, bool is_bad) {
@@ -54,8 +62,8 @@ static bool checks_right(long buffers, bool is_bad) {
                   : result->verdict == WARPLOG_CLEAN;
 }
 
-static void time_check(const char *what, long buffers, bool is_bad, bool by_columns) {
-    write_log(buffers, is_bad, by_columns);
+static void time_check(const char *what, long buffers, bool is_bad, direction along) {
+    write_log(buffers, is_bad, along);
     fflush(stdout);
     pid_t child = fork();
     if (!child) _exit(!checks_right(buffers, is_bad));
@@ -81,9 +89,11 @@ int main(int argc, char **argv) {
     snprintf(path, sizeof path, "%s/warplog-bench-%d.wlog", folder ? folder : P_tmpdir, getpid());
     table_begin(argc, argv);
     atexit(remove_log);
-    time_check("clean rows", 1000000, false, false);
+    time_check("clean rows", 1000000, false, ROWS);
     for (long buffers = 250000; buffers <= 1000000; buffers *= 2)
-        time_check("bad rows", buffers, true, false);
-    time_check("bad columns", 1000000, true, true);
+        time_check("bad rows", buffers, true, ROWS);
+    time_check("bad columns", 1000000, true, COLUMNS);
+    for (long buffers = 1000; buffers <= 4000; buffers *= 2)
+        time_check("bad rows, and as many columns", buffers, true, CROSSING);
     return 0;
 }
