@@ -32,6 +32,19 @@ static void signatures_give_names_with_template_arguments(void **state) {
     assert_name("void S::operator()(int)", "S::operator()");
     assert_name("auto run(int)::(anonymous class)::operator()(auto) const [x:auto = int]", "run");
     assert_name("lambda [](int)->auto::operator()(int)->auto", "lambda");
+    assert_name("ns::<lambda()>::warplog_this_site]", "lambda");
+}
+
+static void old_compilers_give_only_the_arguments_that_are_certain(void **state) {
+    (void)state;
+    assert_name("k(size_t) [with T = float; size_t = long unsigned int]::warplog_this_site]", "k");
+    assert_name("V<A ...>::get(U) const [with U = int; A = {char, "
+                "float}]::<lambda(int)>::warplog_this_site]",
+                "V<char, float>::get");
+    assert_name("{anonymous}::k<std::pair<int, int>, 4>::warplog_this_site]", "k");
+    assert_name("V<T>::get<int>::<lambda(size_t)>::warplog_this_site]", "V<T>::get");
+    assert_name("V<T>::operator< <int>::warplog_this_site]", "V<T>::operator<");
+    assert_name("k<int>(int)::<lambda(V<int>)>::warplog_this_site]", "k<int>");
 }
 
 static void a_signature_that_was_cut_says_so(void **state) {
@@ -49,7 +62,7 @@ static void any_part_of_a_signature_gives_a_bounded_name(void **state) {
     (void)state;
     const char whole[] =
         "decltype(a->b) (anonymous namespace)::V<T, N...>::operator()(void (*)(U)) "
-        "[with U = <unnamed>::x; T = <>; N = <-1L, 2UL>; M = ]";
+        "[with U = <unnamed>::x; T = <>; N = <-1L, 2UL>; M = ]::<lambda()>::warplog_this_site]";
     for (size_t first = 0; first < sizeof whole; ++first)
         for (size_t length = 0; first + length < sizeof whole; ++length) {
             char *part = strndup(whole + first, length);
@@ -64,6 +77,7 @@ static void any_part_of_a_signature_gives_a_bounded_name(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(signatures_give_names_with_template_arguments),
+        cmocka_unit_test(old_compilers_give_only_the_arguments_that_are_certain),
         cmocka_unit_test(a_signature_that_was_cut_says_so),
         cmocka_unit_test(any_part_of_a_signature_gives_a_bounded_name)};
     return cmocka_run_group_tests(tests, NULL, NULL);

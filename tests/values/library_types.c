@@ -10,6 +10,12 @@ static const bool on_gpu = true;
 static const bool on_gpu = false;
 #endif
 
+#if defined(NEEDS_GPU) || defined(__clang__) || __GNUC__ >= 11
+static const bool spells_templates = true;
+#else
+static const bool spells_templates = false;
+#endif
+
 static int write_log(void **state) {
     if (scratch_enter(state) || warplog_open(&(warplog_options){.out = "run.wlog"})) return 1;
     log_library_samples(on_gpu);
@@ -90,6 +96,13 @@ static void host_code_logs_long_double(void **state) {
 static void a_record_names_its_function_with_its_template_arguments(void **state) {
     (void)state;
     assert_function("plain", "log_functions");
+    if (!spells_templates) {
+        assert_function("template", "scale");
+        assert_contains(json_of("member"), "'function':'shapes::solver<");
+        assert_contains(json_of("member"), ">::step'");
+        assert_contains(json_of("operator"), ">::operator<'");
+        return;
+    }
     assert_function("template", "scale<float, 4, true>");
     assert_function("template", "scale<double, 2, false>");
     assert_function("member", "shapes::solver<float, 3>::step<int, char, double>");
@@ -101,11 +114,12 @@ static void a_function_is_chosen_with_or_without_its_arguments(void **state) {
 #define EVENTS(glob) shell("logdump --function '" glob "' run.wlog | awk '{ print $3 }' | uniq").out
     assert_string_equal(EVENTS("scale"), "template\n");
     assert_string_equal(EVENTS("step,operator<"), "member\noperator\n");
+    assert_contains(shell("logdump --function log_function run.wlog").err, "log_functions");
     assert_string_equal(EVENTS("shapes::solver::step"), "member\n");
+    if (!spells_templates) skip();
     const char *rows = shell("logdump export --format csv --function 'scale<double*' run.wlog").out;
     assert_contains(rows, ",\"scale<double, 2, false>\",");
     assert_null(strstr(rows, "float"));
-    assert_contains(shell("logdump --function log_function run.wlog").err, "log_functions");
 }
 
 static void printf_takes_a_pack_and_a_template_with_commas(void **state) {

@@ -46,12 +46,19 @@ struct count_to : count_to<N - 1, N - 1, I...> {};
 template <int... I>
 struct count_to<0, I...> : indices<I...> {};
 
-// The type as the compiler spells it, followed by a bracket.
+// NVRTC before 12.2 knows no function's name at compile time.
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1202
+#define WARPLOG_DETAIL_OWN_SIGNATURE ""
+#else
+#define WARPLOG_DETAIL_OWN_SIGNATURE __PRETTY_FUNCTION__
+#endif
+
+// The type as the compiler spells it, followed by a bracket; or nothing.
 template <class T>
 WARPLOG_DETAIL_PURE const char *spelling() {
-    const char *text = __PRETTY_FUNCTION__;
-    while (*text != '=') text += 1;
-    return text + 2;
+    const char *text = WARPLOG_DETAIL_OWN_SIGNATURE;
+    while (*text && *text != '=') text += 1;
+    return *text ? text + 2 : text;
 }
 
 WARPLOG_DETAIL_PURE bool starts_with(const char *text, const char *start) {

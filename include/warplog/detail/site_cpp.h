@@ -346,12 +346,14 @@ WARPLOG_DETAIL_INLINE auto emit_printf([[maybe_unused]] occasion when,
     }
 #endif
 
-// g++ lists typedefs among a function's template arguments, but not where it names a local type.
+// g++ lists typedefs among a function's template arguments, but from version 10 not where it names
+// a local type.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
 #define WARPLOG_DETAIL_FIND_SIGNATURE
 #define WARPLOG_DETAIL_SIGNATURE ::warplog::detail::spelling<warplog_this_site>()
 #else
-#define WARPLOG_DETAIL_FIND_SIGNATURE WARPLOG_DETAIL_KEEP(warplog_function, __PRETTY_FUNCTION__)
+#define WARPLOG_DETAIL_FIND_SIGNATURE \
+    WARPLOG_DETAIL_KEEP(warplog_function, WARPLOG_DETAIL_OWN_SIGNATURE)
 #define WARPLOG_DETAIL_SIGNATURE WARPLOG_DETAIL_KEPT(warplog_function, "")
 #endif
 

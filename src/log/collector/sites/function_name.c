@@ -75,6 +75,27 @@ static text_range find_name(const char *signature) {
     return *name.end ? name : (text_range){signature, signature};
 }
 
+// The '<' that belongs to the '>' before `end`, or NULL.
+static const char *find_opening(const char *start, const char *end) {
+    for (int depth = 0; end-- > start;) {
+        depth += (*end == '>') - (*end == '<');
+        if (depth <= 0) return *end == '<' && !depth ? end : NULL;
+    }
+    return NULL;
+}
+
+// g++ 10 gives a template no parameters, and puts a class's arguments after its member. So the name
+// ends before them. It is empty for any other signature.
+static text_range find_name_before_arguments(const char *signature) {
+    const char *end = strstr(signature, "::warplog_this_site]"), *open;
+    for (; end && (open = find_opening(signature, end)); end = open - 2) {
+        if (!starts_with(open, "<lambda"))
+            return (text_range){signature, open - (open > signature && open[-1] == ' ')};
+        if (open - signature < 2) break;
+    }
+    return (text_range){signature, signature};
+}
+
 // From what follows the name. False if the list is cut short.
 static bool read_bindings(const char *at, binding_list *list) {
     at = find_outside(at, "[");
@@ -93,10 +114,11 @@ static bool read_bindings(const char *at, binding_list *list) {
     return *at == ']';
 }
 
-// clang brackets a pack, and it and nvcc give a number the suffix of its type.
+// clang and g++ bracket a pack, and clang and nvcc give a number the suffix of its type.
 static void put_argument(warplog_text *text, text_range argument) {
-    if (length_of(argument) >= 2 && *argument.start == '<' && argument.end[-1] == '>' &&
-        !starts_with(argument.start, "<unnamed>"))
+    if (length_of(argument) >= 2 && ((*argument.start == '{' && argument.end[-1] == '}') ||
+                                     (*argument.start == '<' && argument.end[-1] == '>' &&
+                                      !starts_with(argument.start, "<unnamed>"))))
         argument = (text_range){argument.start + 1, argument.end - 1};
     if (length_of(argument) && (isdigit((unsigned char)*argument.start) || *argument.start == '-'))
         while (argument.end[-1] == 'U' || argument.end[-1] == 'L') argument.end -= 1;
@@ -158,11 +180,18 @@ static void put_name(warplog_text *text, text_range name, binding_list *list) {
 void put_function_name(warplog_text *text, const char *signature) {
     // nvcc tells nothing of the function around a lambda.
     if (starts_with(signature, "lambda [")) signature = "lambda";
-    text_range name = find_name(signature);
     binding_list list = {.count = 0};
+    text_range name = find_name_before_arguments(signature);
+    if (length_of(name)) {
+        put_name(text, name, &list);
+        return;
+    }
+    name = find_name(signature);
     bool is_whole = length_of(name) ? read_bindings(name.end, &list) : true;
     bool may_be_cut = strlen(signature) >= WARPLOG_FUNCTION_MAX_BYTES;
     if (!length_of(name)) {
+        // Such a lambda is outside all functions.
+        if (!may_be_cut && strstr(signature, "<lambda")) signature = "lambda";
         put_format(text, may_be_cut ? "%.*s..." : "%.*s", WARPLOG_FUNCTION_MAX_BYTES - 3,
                    signature);
         return;
@@ -173,6 +202,8 @@ void put_function_name(warplog_text *text, const char *signature) {
     bool is_clangs = !strstr(name.end, "[with ");
     if (is_clangs) mark_placed_by_clang(&list, name);
     put_name(text, name, is_clangs ? &none : &list);
+    // g++ 9 lists typedefs too, and nothing tells them from the function's own arguments.
+    if (strstr(name.end, "]::")) return;
     const char *separator = "<";
     for (binding *item = list.items; item < list.items + list.count; ++item) {
         if (item->is_placed || (length_of(item->argument) == 2 && *item->argument.start == '<'))
