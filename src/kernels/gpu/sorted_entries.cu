@@ -8,6 +8,9 @@ namespace {
 
 constexpr unsigned NO_COLUMN = ~0u;
 
+// With two, CUDA 12's sort spills over 1 KiB, for which the driver takes more of the GPU's memory.
+constexpr int RESIDENT = __CUDACC_VER_MAJOR__ < 13 ? 1 : 2;
+
 struct sorted_entries {
     unsigned columns[THREADS * MAX_STEPS]; // those that stand for no entry come last
     unsigned short labels[THREADS * MAX_STEPS];
@@ -48,8 +51,9 @@ int column_bits_of(const csr_arrays &a) {
 }
 
 // A block a panel. A group ends early where its columns are too far apart for their bits.
-__global__ __launch_bounds__(THREADS, 2) void list_panels(const __grid_constant__ sparse_plan plan,
-                                                          int column_bits) {
+__global__ __launch_bounds__(THREADS,
+                             RESIDENT) void list_panels(const __grid_constant__ sparse_plan plan,
+                                                        int column_bits) {
     await_earlier_work();
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     warplog_index t = (warplog_index)blockIdx.x * WARPS + warp;
@@ -83,9 +87,10 @@ __device__ unsigned short &cell_of_term(const term_list &list, warplog_index ent
 }
 
 // A partial sum ends with its column, or with its warp's cells.
-__global__ __launch_bounds__(THREADS, 2) void list_terms(const __grid_constant__ csr_arrays a,
-                                                         int column_bits, const term_list list,
-                                                         warplog_u64 *keys, int low_bits) {
+__global__ __launch_bounds__(THREADS,
+                             RESIDENT) void list_terms(const __grid_constant__ csr_arrays a,
+                                                       int column_bits, const term_list list,
+                                                       warplog_u64 *keys, int low_bits) {
     await_earlier_work();
     int warp = threadIdx.x / 32, lane = threadIdx.x % 32, size = 32 * list.steps;
     warplog_index corner = (warplog_index)blockIdx.x * WARPS * size, first = corner + warp * size;
