@@ -73,7 +73,8 @@ static void a_bound_module_logs_to_this_log_and_the_next(void **state) {
         const char *json = shell("logdump cat --json run.wlog").out;
         assert_contains(
             json, "\"p\":{\"low\":1,\"high\":[2,3]},\"threadIdx\":[0,0,0],\"text\":\"hello\"");
-        if (CUDA_VERSION >= 12020) assert_contains(json, "\"function\":\"kernel\"");
+        assert_contains(json,
+                        CUDA_VERSION >= 12020 ? "\"function\":\"kernel\"" : "\"function\":null");
         assert_contains(json, "\"duration_ns\":");
         assert_contains(json, n == 1 ? "n is 1" : "n is 2");
     }
