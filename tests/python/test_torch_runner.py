@@ -9,6 +9,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import venv
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,8 @@ import warplog
 torch = pytest.importorskip("torch")
 
 
-def run(*arguments, launcher=(), **variables):
-    command = [sys.executable, *launcher, "-m", "warplog", *map(str, arguments)]
+def run(*arguments, python=sys.executable, launcher=(), **variables):
+    command = [python, *launcher, "-m", "warplog", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
 
 
@@ -90,6 +91,14 @@ def test_mistakes_are_named_before_the_script_runs(arguments, message):
     done = run(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_venv_may_use_the_pytorch_of_the_environment_below():
+    venv.create("venv", symlinks=True)
+    name = script("import torch; torch.zeros(1).log().mul(0)")
+    packages = os.pathsep.join(sys.path)
+    done = run(name, python="venv/bin/python", PYTHONPATH=packages, XDG_CACHE_HOME=os.getcwd())
+    assert "born in aten::" in done.stdout, done.stderr
 
 
 def test_without_a_compiler_it_says_what_to_install():

@@ -45,10 +45,10 @@ def _version() -> tuple[int, ...]:
 
 
 def include_flags() -> list[str]:
-    """Conda keeps PyTorch's headers with the environment's."""
+    """Conda keeps PyTorch's headers with its environment's, which a venv may stand on."""
     inner = ("include", "include/torch/csrc/api/include")
     own = [sysconfig.get_path("include"), *(_torch_folder() / each for each in inner)]
-    of_conda = [f"-idirafter{Path(sys.prefix, each)}" for each in inner]
+    of_conda = [f"-idirafter{Path(sys.base_prefix, each)}" for each in inner]
     return [f"-I{include_dir()}", *(f"-isystem{folder}" for folder in own), *of_conda]
 
 
