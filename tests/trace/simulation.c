@@ -148,9 +148,10 @@ void simulate_to(const char *path, void (*scenario)(void)) {
         scenario();
         _exit(warplog_close());
     }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM));
+    // It is not reaped: before Linux 6.15, the collector can learn its status only from the zombie.
+    siginfo_t ended;
+    assert_int_equal(waitid(P_PID, (id_t)child, &ended, WEXITED | WNOWAIT), 0);
+    assert_int_equal(ended.si_status, ended.si_code == CLD_EXITED ? 0 : SIGTERM);
 }
 
 const char *verdict(int status, const char *options) {
