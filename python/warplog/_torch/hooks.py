@@ -15,10 +15,8 @@ from torch.optim import optimizer as optimizers
 from .. import _native, _session
 from .._arrays import ON_CPU, unseen_operand
 from .._imports import after_import
-from . import replays
+from . import replays, shim
 from .uncompiled import skip, uncompiled
-
-_KEY = torch._C._parse_dispatch_key("Fake")
 
 
 class _Capture(NamedTuple):
@@ -49,7 +47,7 @@ def _wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 @uncompiled
 def _is_in_operator() -> bool:
     """A compiled region counts as one."""
-    return bool(torch._C._dispatch_tls_is_dispatch_key_excluded(_KEY))
+    return bool(shim.load().is_in_operator())
 
 
 # ---- The optimizer ----
@@ -156,9 +154,10 @@ def install() -> None:
     after_import("torch._inductor.output_code", _hook_regions)
 
     # These operators, such as cond and flex_attention, have a dispatcher of their own.
-    torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(_KEY)
+    key = torch._C._parse_dispatch_key(shim.load().KEY)
+    torch._ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(key)
     for operator in torch._ops._higher_order_ops.values():
-        operator.fallthrough(_KEY)
+        operator.fallthrough(key)
 
     @_wrap(threading.Thread, "_bootstrap_inner")
     def start_thread(tracer: Any, start: Any, thread: Any) -> None:

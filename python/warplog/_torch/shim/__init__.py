@@ -115,12 +115,13 @@ def prepare() -> Path:
 
 @functools.cache
 def load() -> Any:
-    import torch
-
-    if torch._C._dispatch_has_backend_fallback(torch._C._parse_dispatch_key("Fake")):
-        raise Error("cannot trace: another library, or this PyTorch, uses the dispatch key Fake")
+    importlib.import_module("torch")  # for the libraries that the shim links
     spec = importlib.util.spec_from_file_location("warplog_shim", prepare())
     assert spec and spec.loader
     shim = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(shim)
+    if shim.is_key_taken():
+        raise Error(
+            f"cannot trace: another library, or this PyTorch, uses the dispatch key {shim.KEY}"
+        )
     return shim

@@ -5,8 +5,6 @@
 #include "places.h"
 #include "tensors.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
-
 #include <cmath>
 
 namespace {
@@ -166,13 +164,12 @@ bool is_zero(const c10::IValue &value) {
 
 void trace_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
                     torch::jit::Stack *stack) {
-    keys = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, KEY);
-    if (!is_on) return op.redispatchBoxed(keys, stack);
-    c10::impl::ExcludeDispatchKeyGuard inner_operators(KEY);
+    untraced_scope inner_operators;
+    if (!is_on || !inner_operators.was_traced()) return run_operator(op, keys, stack);
     const operator_entry &entry = entry_of(op);
     warplog_operator_call call = {};
     // Locating it may have turned the tracer off.
-    if (!locate(call) || !is_on || entry.kind.is_unrecorded) return op.redispatchBoxed(keys, stack);
+    if (!locate(call) || !is_on || entry.kind.is_unrecorded) return run_operator(op, keys, stack);
     if (call.call != last_result.call) {
         last_result = {nullptr, 0, call.call};
         earlier_shapes.clear();
@@ -206,7 +203,7 @@ void trace_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
         warplog_detail_operator_begin(&call);
     }
 
-    op.redispatchBoxed(keys, stack);
+    run_operator(op, keys, stack);
 
     c10::ArrayRef<c10::IValue> results(stack->data() + first, entry.results.size());
     bool is_recorded = call.flags & WARPLOG_OPERATION_RETURNS

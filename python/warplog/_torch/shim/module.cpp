@@ -3,7 +3,6 @@
 #include "dispatch.h"
 
 #include <pthread.h>
-#include <torch/library.h>
 
 namespace {
 
@@ -31,7 +30,7 @@ warplog_operator_call call_from_here(const char *name, warplog_u32 flags, place 
 // `groups` has a name, the traits and a list of tensors for each. With `waits` it says whether all
 // are finite.
 bool look(const std::string &name, py::handle groups, bool waits) {
-    c10::impl::ExcludeDispatchKeyGuard untraced(KEY);
+    untraced_scope untraced;
     place at;
     warplog_operator_call call = call_from_here(name.c_str(), 0, &at);
     if (name == "backward") {
@@ -55,7 +54,7 @@ bool look(const std::string &name, py::handle groups, bool waits) {
 // here may keep them alive, but for those that it changes.
 py::object run_region(py::handle run, py::handle graph, py::handle inputs, py::handle changed,
                       bool saves_results) {
-    c10::impl::ExcludeDispatchKeyGuard untraced(KEY);
+    untraced_scope untraced;
     if (!is_on) return run(graph, inputs);
     warplog_operator_call call = call_from_here("compiled region", WARPLOG_OPERATION_COMPILED);
     argument_list arguments;
@@ -91,7 +90,7 @@ py::object run_region(py::handle run, py::handle graph, py::handle inputs, py::h
 }
 
 void name_weight(py::handle object, const std::string &name) {
-    c10::impl::ExcludeDispatchKeyGuard untraced(KEY);
+    untraced_scope untraced;
     each_plain(THPVariable_Unpack(object.ptr()), [&](const at::Tensor &plain) {
         if (!plain.numel() || !has_own_memory(plain)) return;
         std::lock_guard<std::mutex> held(known->lock);
@@ -113,14 +112,12 @@ py::list receivers() {
 }
 
 void start(py::handle places, uintptr_t stream_function) {
-    static torch::Library *fallback = [] {
-        auto *made = new torch::Library(torch::Library::IMPL, "_", KEY, __FILE__, __LINE__);
-        made->fallback(torch::CppFunction::makeFromBoxedFunction<&trace_operator>());
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+        register_on_key<&trace_operator>();
         // A thread that is gone in the child may hold the lock.
         pthread_atfork(nullptr, nullptr, [] { known = new tables; });
-        return made;
-    }();
-    (void)fallback;
+    });
     Py_XSETREF(helper, places.inc_ref().ptr());
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     current_cuda_stream = reinterpret_cast<decltype(current_cuda_stream)>(stream_function);
@@ -140,6 +137,8 @@ void start(py::handle places, uintptr_t stream_function) {
 PYBIND11_MODULE(warplog_shim, module) {
     using held = std::lock_guard<std::mutex>;
     using without_gil = py::call_guard<py::gil_scoped_release>;
+    module.def("is_key_taken", is_key_taken);
+    module.def("is_in_operator", is_in_operator);
     module.def("start", start);
     module.def("look", look);
     module.def("run_region", run_region);
@@ -175,6 +174,7 @@ PYBIND11_MODULE(warplog_shim, module) {
         known->codes.erase(object);
         known->modules.erase(object);
     });
+    module.attr("KEY") = c10::toString(KEY);
     module.attr("WEIGHT") = static_cast<int>(WARPLOG_TRAIT_WEIGHT);
     module.attr("GRADIENT") = static_cast<int>(WARPLOG_TRAIT_GRADIENT);
     module.attr("LOSS") = static_cast<int>(WARPLOG_TRAIT_LOSS);

@@ -3,6 +3,7 @@
 #define WARPLOG_SHIM_STATE_H
 
 #include "frames.h"
+#include "key.h"
 
 #include <torch/csrc/autograd/python_variable.h>
 #include <warplog/detail/operators.h>
@@ -17,10 +18,6 @@
 namespace {
 
 namespace py = pybind11;
-
-// PyTorch leaves this key to others. It lies below autocast and autograd, so that both passes come
-// by with the tensors that the kernels get.
-constexpr c10::DispatchKey KEY = c10::DispatchKey::Fake;
 
 // places.py has the same numbers.
 enum class code_kind {
@@ -101,7 +98,7 @@ int (*current_cuda_stream)(int32_t device, void **stream);
 template <class Ask>
 bool with_python(Ask ask) {
     if (!Py_IsInitialized()) return false;
-    c10::impl::ExcludeDispatchKeyGuard untraced(KEY);
+    untraced_scope untraced;
     py::gil_scoped_acquire gil;
     py::error_scope pending;
     try {
