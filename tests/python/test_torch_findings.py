@@ -287,6 +287,19 @@ def test_threads_that_start_in_the_block_are_recorded(device):
     assert (only_finding().line, only_finding().scope) == (line_of("root"), {"step": 0})
 
 
+def test_a_collective_is_recorded_before_another_rank_can_have_its_values(logdump, device):
+    def send(x):
+        warplog.watch("received", x)
+        return x.clone()
+
+    library = torch.library.Library("symm_mem", "FRAGMENT")
+    library.impl(library.define("test_send(Tensor x) -> Tensor"), send, "CompositeExplicitAutograd")
+    x = torch.ones(2, device=device)
+    with warplog.trace("run.wlog"):
+        torch.ops.symm_mem.test_send(x)
+    assert [each["name"] for each in logdump.watched()] == ["x", "received", "result"]
+
+
 def test_scopes_of_the_program_nest_with_the_step(device):
     weight = nn.Parameter(torch.ones(2, device=device))
     optimizer = torch.optim.SGD([weight], 0.01)

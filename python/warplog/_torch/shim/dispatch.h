@@ -162,6 +162,11 @@ bool is_zero(const c10::IValue &value) {
     return (value.isInt() && value.toInt() == 0) || (value.isDouble() && value.toDouble() == 0);
 }
 
+void record(const argument_list &arguments, warplog_operator_call &call) {
+    description seen(arguments, call);
+    warplog_detail_operator_end(&call);
+}
+
 void trace_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
                     torch::jit::Stack *stack) {
     untraced_scope inner_operators;
@@ -202,6 +207,10 @@ void trace_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
         description before(arguments, call);
         warplog_detail_operator_begin(&call);
     }
+    // Another rank may log what a collective gave it before this call returns. So only new tensors
+    // are left for afterwards.
+    size_t sent = entry.kind.flags & WARPLOG_OPERATION_SENDS ? arguments.size() : 0;
+    if (sent) record(arguments, call);
 
     run_operator(op, keys, stack);
 
@@ -210,8 +219,8 @@ void trace_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
                            ? results[0].isDouble() && !std::isfinite(results[0].toDouble())
                            : gather_results(entry, results, arguments);
     if (!is_recorded && !(call.flags & WARPLOG_OPERATION_SENDS)) return;
-    description after(arguments, call);
-    warplog_detail_operator_end(&call);
+    arguments.pop_back_n(sent);
+    record(arguments, call);
     if (!arguments.empty())
         last_result = {arguments[0].tensor.unsafeGetTensorImpl(), call.number, call.call};
 }
