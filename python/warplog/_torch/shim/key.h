@@ -6,6 +6,7 @@
 #include <torch/library.h>
 #include <torch/version.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 // The tests define it for an earlier PyTorch too.
@@ -57,10 +58,17 @@ struct replaced_kernels {
 };
 replaced_kernels *replaced = new replaced_kernels;
 
-// Runs an operator as if the tracer were not there. It needs an untraced_scope.
+bool has_negated_view(c10::ArrayRef<c10::IValue> values) {
+    return std::any_of(values.begin(), values.end(), [](const c10::IValue &each) {
+        if (each.isTensor()) return each.toTensor().is_neg();
+        return each.isList() && has_negated_view(each.toListRef());
+    });
+}
+
+// Runs an operator as if the tracer were not there.
 void run_operator(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
                   torch::jit::Stack *stack) {
-    if (SHARES_KEY && op.dispatchKeyExtractor().getDispatchKeySetBoxed(stack).has(KEY) &&
+    if (SHARES_KEY && has_negated_view(torch::jit::last(*stack, op.schema().arguments().size())) &&
         !replaced->fallthroughs.count(op))
         return replaced->fallback.callBoxed(op, keys, stack);
     op.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, KEY), stack);
