@@ -15,6 +15,9 @@ from . import replays
 
 _library = torch.library.Library("warplog", "DEF")
 
+# PyTorch 2.7 would take these operators for dead code in a graph that needs no gradients.
+torch.fx.node.has_side_effect(effects.with_effects)
+
 
 def _do_nothing(*_: object) -> None:
     pass
