@@ -17,8 +17,8 @@
 namespace {
 
 // A traced thread includes KEY. It lies below autocast and autograd, so that both passes come by
-// with the tensors that the kernels get. Until 2.16, PyTorch leaves Fake to others. From then on no
-// such key is free. Negative can be shared, since its kernels change nothing but negated views.
+// with the tensors that the kernels get. Before 2.16, PyTorch leaves Fake to others. From then on
+// no such key is free. Negative can be shared, since its kernels change nothing but negated views.
 constexpr bool SHARES_KEY = WARPLOG_SHARES_KEY;
 constexpr c10::DispatchKey KEY = SHARES_KEY ? c10::DispatchKey::Negative : c10::DispatchKey::Fake;
 
@@ -96,16 +96,15 @@ c10::KernelFunction &fallback_of_key() {
 // Those with a kernel of their own for KEY.
 std::vector<c10::OperatorHandle> operators_of_key() {
     std::vector<c10::OperatorHandle> found;
-    for (const c10::OperatorName &name : c10::Dispatcher::singleton().getAllOpNames()) {
-        std::optional<c10::OperatorHandle> op = c10::Dispatcher::singleton().findOp(name);
-        if (op && op->hasKernelForDispatchKey(KEY)) found.push_back(*op);
-    }
+    c10::Dispatcher &dispatcher = c10::Dispatcher::singleton();
+    for (const c10::OperatorName &name : dispatcher.getRegistrationsForDispatchKey(KEY))
+        if (std::optional<c10::OperatorHandle> op = dispatcher.findOp(name)) found.push_back(*op);
     return found;
 }
 
 // Whether another library, or a later PyTorch, needs KEY for what the tracer would not do.
 bool is_key_taken() {
-    if (!SHARES_KEY) return fallback_of_key().isValid();
+    if (!SHARES_KEY) return c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(KEY);
     for (const c10::OperatorHandle &op : operators_of_key())
         if (!op.isKernelFallthroughKernel(KEY)) return true;
     return false;
